@@ -1,0 +1,53 @@
+# Every setting and its default is in this folder. Later entries of this list override earlier ones.
+defaults:
+  - _self_
+  - task: collision_time
+  - data: simulated
+  - model: best
+  - trainer: default
+  - logger: csv
+  - optional protocol: ${task}/${data} # what a task needs on one source
+  - optional recipe: ${task}/${model} # what a model needs on one task
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+output_dir: null # null: a folder inside outputs/, named after the settings
+seed: 0 # moves the weights and the order of batches, not the split
+
+split:
+  fold: 0 # the test set
+  folds: null # null: the data's folds.csv if it has one, else 5
+  file: null # a group,fold table; groups that it lacks are left out
+  seed: 0
+  validation_share: 0.15 # of the groups outside the test fold
+
+sampler:
+  window_s: ???
+  stride_s: ???
+  first_end_s: null # when the first window ends; null: as early as it can
+  max_gap_s: ??? # windows start afresh after a longer gap between rows
+  channels: null # null: all
+  exclude: []
+
+hydra:
+  run:
+    dir: .
+  sweep:
+    dir: ${roadzoo.sweep_dir:${output_dir}}
+    subdir: .
+  output_subdir: null
+  help:
+    app_name: roadzoo train
+    template: |
+      usage: roadzoo train [-m] [KEY=VALUE ...]
+
+      Train a model, score it on held-out groups, and write a run folder.
+      With -m, KEY=A,B runs a trial for each value.
+
+      Choices (GROUP=NAME):
+
+      $APP_CONFIG_GROUPS
+      Settings (KEY=VALUE):
+
+      $CONFIG

@@ -1,0 +1,3 @@
+# The 100-Car Naturalistic Driving Study: a folder, a zip or one series file.
+kind: hundred_car
+path: null

@@ -1,0 +1,3 @@
+# Logs in the layout of the 2021 Digital China Innovation Contest.
+kind: iov_contest
+path: null

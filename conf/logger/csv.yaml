@@ -1,0 +1,2 @@
+# Curves as CSV files in the run folder.
+kind: csv

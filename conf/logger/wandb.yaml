@@ -1,0 +1,3 @@
+# Weights & Biases; offline unless you are logged in.
+kind: wandb
+project: roadzoo

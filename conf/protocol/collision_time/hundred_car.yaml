@@ -1,0 +1,10 @@
+# @package _global_
+task:
+  horizon_s: 5.0
+sampler:
+  window_s: 10.0
+  stride_s: 0.5
+  first_end_s: 10.0
+  max_gap_s: 0.5
+  # These lowered the score on validation vehicles, or repeat another channel.
+  exclude: [turn_signal, lane_left, lane_right, rear_nearness, rear_range_rate]

@@ -1,0 +1,3 @@
+# @package _global_
+defaults:
+  - /recipe/collision_time/timm

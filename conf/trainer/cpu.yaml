@@ -1,0 +1,5 @@
+# Train on the CPU.
+defaults:
+  - default
+  - _self_
+accelerator: cpu

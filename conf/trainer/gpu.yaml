@@ -1,0 +1,5 @@
+# Train on the GPU.
+defaults:
+  - default
+  - _self_
+accelerator: gpu

@@ -1,0 +1,9 @@
+# How a network learns.
+learning_rate: 0.002
+backbone_rate_share: 0.5 # of the learning rate, for the backbone's unfrozen blocks
+schedule: one_cycle # or constant
+weight_decay: 0.05
+batch_size: 256
+patience: 3 # stop after this many epochs without a better validation loss
+cache: true # compute the frozen part once
+cache_memory_gb: 0.5 # a larger cache goes to disk

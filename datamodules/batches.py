@@ -1,0 +1,57 @@
+"""Batches for Lightning, gathered whole instead of sample by sample."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import lightning
+import numpy as np
+import torch
+
+Inputs = tuple[torch.Tensor, ...]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Targets, and a function from their positions to the network's inputs."""
+
+    inputs: Callable[[torch.Tensor], Inputs]
+    targets: torch.Tensor  # on the device where the positions are wanted
+
+
+@dataclass(frozen=True)
+class _Batches:
+    examples: Examples
+    size: int
+    # With a shuffle, batches are all whole: the few left over differ from epoch to epoch.
+    shuffle: Callable[[], np.random.Generator] | None = None
+
+    def __len__(self) -> int:
+        count = len(self.examples.targets)
+        return max(1, count // self.size) if self.shuffle else -(-count // self.size)
+
+    def __iter__(self) -> Iterator[tuple[Inputs, torch.Tensor]]:
+        targets = self.examples.targets
+        order = (
+            self.shuffle().permutation(len(targets)) if self.shuffle else np.arange(len(targets))
+        )
+        for rows in torch.from_numpy(order).to(targets.device).split(self.size)[: len(self)]:
+            yield self.examples.inputs(rows), targets[rows]
+
+
+class BatchModule(lightning.LightningDataModule):
+    """The order of an epoch follows from the seed and its number, so a resumed run repeats it."""
+
+    def __init__(self, train: Examples, validation: Examples, batch_size: int, seed: int) -> None:
+        super().__init__()
+        self.train = _Batches(train, batch_size, shuffle=self._generator)
+        self.validation = _Batches(validation, batch_size)
+        self.seed = seed
+
+    def train_dataloader(self) -> _Batches:
+        return self.train
+
+    def val_dataloader(self) -> _Batches:
+        return self.validation
+
+    def _generator(self) -> np.random.Generator:
+        return np.random.default_rng([self.seed, self.trainer.current_epoch if self.trainer else 0])

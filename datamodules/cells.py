@@ -1,0 +1,124 @@
+"""Columns of text turned into numbers, times and labels, or into an error that names the cell."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from datamodules.errors import UserError
+
+_MISSING = pa.array(["", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"])
+_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+# Year last: the order of day and month has to be settled by the column itself.
+_YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4})"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The wanted columns of one file, as text."""
+
+    where: str
+    columns: pa.Table
+
+    def __len__(self) -> int:
+        return int(self.columns.num_rows)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns.column_names
+
+    def text(self, name: str) -> pd.Series:
+        """Trimmed text; missing cells are NaN."""
+        return pd.Series(_clean(self.columns[name]).to_pandas(), dtype="str")
+
+    def identifiers(self, name: str) -> np.ndarray:
+        """Text that names something: never missing, and `12.0` is `12`."""
+        codes, distinct = pd.factorize(self.text(name))
+        self.require(name, codes >= 0, "is missing")
+        return np.array([re.sub(r"^(\d+)[.,]0+$", r"\1", x) for x in distinct], object)[codes]
+
+    def split_by(self, name: str) -> Iterator[tuple[str, np.ndarray]]:
+        """Each identifier in a column, with the positions of its rows."""
+        codes, distinct = pd.factorize(self.identifiers(name))
+        members = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+        return zip(distinct, members, strict=True)
+
+    def numbers(self, names: Sequence[str]) -> np.ndarray:
+        """(rows, len(names)) float64. Missing and infinite cells are NaN."""
+        chunks = [chunk for name in names for chunk in self.columns[name].chunks]
+        cells = _clean(pa.chunked_array(chunks, pa.string()))
+        try:
+            parsed = cells.cast(pa.float64())
+        except pa.ArrowInvalid:
+            parsed = self._respell(cells, names).cast(pa.float64())
+        values = parsed.to_numpy().reshape(len(names), len(self)).T
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def seconds(self, name: str) -> np.ndarray:
+        """Dates with times of day as seconds since 1970, UTC where a zone is given; or NaN."""
+        text = self.text(name)
+        present = text.notna().to_numpy()
+        if not present.any():
+            return np.full(len(self), np.nan)
+        if re.match(_YEAR_LAST, text[present].iloc[0]):
+            text = text.str.replace(_YEAR_LAST, self._date_order(text, name), regex=True)
+        text = text.str.replace("[年月]", "-", regex=True).str.replace("日", "")
+        dated = text.str.contains(r"\d{4}.*\d:\d\d").to_numpy(bool)
+        self.require(name, dated | ~present, "is not a date with a time of day")
+        times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
+        if (others := present & times.isna().to_numpy()).any():
+            times[others] = pd.to_datetime(text[others], format="mixed", errors="coerce", utc=True)
+        self.require(name, times.notna().to_numpy() | ~present, "is not a date with a time of day")
+        return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
+
+    def require(self, name: str, good: np.ndarray, otherwise: str) -> None:
+        """Refuse the table at the first row of column `name` that is not `good`."""
+        if not good.all():
+            self._refuse(name, int(np.argmin(good)), otherwise)
+
+    def _refuse(self, name: str, row: int, problem: str) -> NoReturn:
+        cell = self.columns[name][row].as_py()[:40]
+        raise UserError(f"{self.where}, data row {row + 1}: {name} {cell!r} {problem}.")
+
+    def _respell(self, cells: pa.ChunkedArray, names: Sequence[str]) -> pa.ChunkedArray:
+        """Write decimal commas and thousands marks as Python does."""
+
+        def refuse(bad: pa.ChunkedArray, problem: str) -> None:
+            if (first := pc.index(bad, True).as_py()) >= 0:
+                self._refuse(names[first // len(self)], first % len(self), problem)
+
+        def unlike_thousands(mark: str) -> pa.ChunkedArray:
+            grouped = rf"^[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([^{mark}\d]\d+)?$"
+            fits = pc.match_substring_regex(cells, grouped)
+            return pc.and_not(pc.match_substring(cells, mark), fits)
+
+        cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
+        cells = pc.replace_substring_regex(cells, "[ '\u00a0\u202f](\\d{3})", r"\1")
+        points, commas = (pc.sum(unlike_thousands(mark)).as_py() or 0 for mark in ".,")
+        if not points and not commas:
+            unclear = "may hold a decimal or a thousands mark. Save it without thousands marks"
+            refuse(pc.match_substring(cells, ","), unclear)
+        decimal, thousands = (",", ".") if commas > points else (".", ",")
+        refuse(unlike_thousands(thousands), f"is not a number with {decimal!r} before its decimals")
+        cells = pc.replace_substring(pc.replace_substring(cells, thousands, ""), decimal, ".")
+        refuse(pc.invert(pc.match_substring_regex(cells, _NUMBER)), "is not a number")
+        return cells
+
+    def _date_order(self, text: pd.Series, name: str) -> str:
+        """The replacement that puts a date with its year last into ISO order."""
+        parts = text.str.extract(_YEAR_LAST).astype(float)
+        if parts[0].max() > 12 or "." in text.dropna().iloc[0][:3]:
+            return r"\3-\2-\1"
+        if parts[1].max() <= 12:
+            unclear = "may be day first or month first. Save the dates as year-month-day"
+            self._refuse(name, int(text.notna().argmax()), unclear)
+        return r"\3-\1-\2"
+
+
+def _clean(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(cells, _MISSING), None, cells)

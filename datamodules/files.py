@@ -1,0 +1,89 @@
+"""A folder, a zip or one file, seen as a flat list of tables."""
+
+import functools
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from datamodules.errors import UserError
+
+MAX_FILE_BYTES = 2**30
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_MAX_ZIP_DEPTH = 2
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A file on disk or a member of a zip."""
+
+    name: str  # as messages show it
+    path: Path  # what holds it on disk
+    size: int
+    load: Callable[[], bytes]
+
+    @classmethod
+    def at(cls, path: Path) -> "InputFile":
+        return cls(str(path), path, path.stat().st_size, path.read_bytes)
+
+    def matches(self, pattern: str) -> bool:
+        """Whether the regular expression is found in the lower-case stem of the name."""
+        return re.search(pattern, Path(self.name).stem.casefold()) is not None
+
+    def read(self) -> bytes:
+        if self.size > MAX_FILE_BYTES:
+            raise UserError(f"{self.name} is larger than the limit of 1 GiB. Split it.")
+        try:
+            return self.load()
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+            raise UserError(f"{self.name} cannot be unpacked: {error}.") from None
+
+
+def list_tables(path: Path) -> list[InputFile]:
+    """The text tables at or under `path`, zips opened, in natural order of their names."""
+    if not path.exists():
+        raise UserError(f"{path} does not exist. Check the path.")
+    if path.is_file() and path.suffix.lower() != ".zip":
+        return [InputFile.at(path)]
+    paths = [path]
+    if path.is_dir():
+        paths = [p for p in path.rglob("*") if p.is_file() and not _hidden(p.relative_to(path))]
+    tables = [table for p in paths for table in _expand(InputFile.at(p), depth=0)]
+    return sorted(tables, key=lambda table: natural_order(table.name))
+
+
+def tables_beside(path: Path, pattern: str) -> list[InputFile]:
+    """The tables in the folder that holds `path`, with `pattern` in their lower-case stem."""
+    return [
+        InputFile.at(p)
+        for p in sorted(path.resolve().parent.glob("[!.]*"))
+        if p.suffix.lower() in _TABLE_SUFFIXES and re.search(pattern, p.stem.casefold())
+    ]
+
+
+def natural_order(name: str) -> list[str]:
+    """A sort key that puts 2 before 10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def _hidden(path: Path | PurePosixPath) -> bool:
+    return any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
+
+
+def _expand(file: InputFile, depth: int) -> Iterator[InputFile]:
+    suffix = Path(file.name).suffix.lower()
+    if suffix in _TABLE_SUFFIXES:
+        yield file
+    elif suffix == ".zip" and depth < _MAX_ZIP_DEPTH:
+        try:
+            archive = zipfile.ZipFile(io.BytesIO(file.read()) if depth else file.path)
+        except zipfile.BadZipFile:
+            raise UserError(f"{file.name} is not a whole zip file. Copy it again.") from None
+        for member in archive.infolist():
+            if not member.is_dir() and not _hidden(PurePosixPath(member.filename)):
+                load = functools.partial(archive.read, member)
+                name = f"{file.name}/{member.filename}"
+                yield from _expand(InputFile(name, file.path, member.file_size, load), depth + 1)

@@ -1,0 +1,1 @@
+"""A file for each format. `data.kind` is the name of the file."""

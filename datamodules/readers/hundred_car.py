@@ -1,0 +1,192 @@
+"""The 100-Car Naturalistic Driving Study: 10 Hz clips around crashes and near-crashes.
+
+Every channel is computed from its own row alone, so no sample depends on an earlier or later one.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from datamodules.cells import Table
+from datamodules.files import InputFile
+from datamodules.recordings import CATEGORY, Event, Notes, Recording, time_order
+from datamodules.sources import TableReader
+from datamodules.tables import read_positional
+
+RATE_HZ = 10.0
+UNITS = {
+    "pedal": "vehicle's own scale",
+    "speed": "m/s",
+    "yaw_rate": "deg/s",
+    "lateral_acceleration": "m/s²",
+    "longitudinal_acceleration": "m/s²",
+    "brake": CATEGORY,
+    "turn_signal": CATEGORY,
+    "lane_left": "m",
+    "lane_right": "m",
+    "lead_range": "m",
+    "lead_range_rate": "m/s",
+    "lead_speed": "m/s",
+    "lead_nearness": "1/m",
+    "lead_inverse_ttc": "1/s",
+    "ahead_inverse_ttc": "1/s",
+    "nearest_offset": "m",
+    "rear_nearness": "1/m",
+    "rear_range_rate": "m/s",
+}
+
+_G, _FOOT, _INCH, _MPH = 9.80665, 0.3048, 0.0254, 0.44704
+_MAX_G, _MAX_MPH, _MAX_RANGE_M, _MAX_RANGE_RATE_M_S = 20, 120, 150, 60
+_HALF_LANE_M, _CUT_IN_M = 1.8, 3.0
+
+# Columns of a series, from 0. The radar has seven slots ahead, then seven behind, for each value.
+_WIDTH, _SLOTS = 79, 7
+_SCALARS = {
+    "sync": 1,
+    "pedal": 3,
+    "speed": 4,
+    "gps_speed": 5,
+    "yaw_rate": 6,
+    "lateral_acceleration": 8,
+    "longitudinal_acceleration": 9,
+    "lane_left": 14,
+    "lane_right": 15,
+    "lane_left_probability": 18,
+    "lane_right_probability": 19,
+    "brake": 77,
+    "turn_signal": 78,
+}
+_RADAR = {f"radar column {position + 1}": position for position in range(20, 76)}
+_ACCELERATIONS = ("lateral_acceleration", "longitudinal_acceleration")
+_COUNTED_HEADERS = (["0", "1", "2"], ["1", "2", "3"])  # what pandas and spreadsheets may add
+_EVENT_COLUMNS = {"event": 0, "vehicle": 1, "start_sync": 2, "end_sync": 3, "severity": 4}
+
+
+@dataclass(frozen=True)
+class _Label:
+    vehicle: str
+    start_sync: float
+    end_sync: float
+    severity: str
+
+
+class HundredCar(TableReader):
+    """Series files, one for each clip or compiled, and the event table that labels them."""
+
+    labels_pattern: ClassVar[str] = "event.*reduced|^events?$"
+    series_pattern: ClassVar[str] = r"public|^\d+$"
+    series: ClassVar[str] = f"a 100-Car series, with {_WIDTH} numbers in a row"
+
+    def read_series(self, source: InputFile | pd.DataFrame) -> Table:
+        def is_row(cells: list[str]) -> bool:
+            whole = len(cells) >= _WIDTH and not any(cells[_WIDTH:])
+            return whole and cells[0][:1].isdigit() and cells[:3] not in _COUNTED_HEADERS
+
+        return read_positional(source, {"event": 0, **_SCALARS, **_RADAR}, is_row, self.series)
+
+    def read_labels(self, file: InputFile) -> Iterable[tuple[str, _Label]]:
+        table = read_positional(
+            file,
+            _EVENT_COLUMNS,
+            lambda cells: len(cells) >= 5 and cells[0][:1].isdigit() and cells[2][:1].isdigit(),
+            "a 100-Car event table: event id, vehicle, start sync, end sync, Crash or Near-Crash",
+        )
+        start, end = table.numbers(["start_sync", "end_sync"]).T
+        table.require("end_sync", end >= start, "is missing or before the start")
+        severity = table.text("severity").str.lower().str.replace(r"[\s-]+", "_", regex=True)
+        known = severity.isin(("crash", "near_crash")).to_numpy()
+        table.require("severity", known, "is neither Crash nor Near-Crash")
+        labels = map(_Label, table.identifiers("vehicle"), start, end, severity)
+        return zip(table.identifiers("event"), labels, strict=True)
+
+    def recordings(
+        self, table: Table, labels: dict[str, _Label], notes: Notes
+    ) -> Iterator[Recording]:
+        values = table.numbers([*_SCALARS, *_RADAR])
+        table.require("sync", ~np.isnan(values[:, 0]), "is missing")
+        for event, members in table.split_by("event"):
+            rows = values[members[time_order(values[members, 0], notes)]]
+            raw = dict(zip(_SCALARS, rows.T, strict=False))
+            signals = _signals(raw, radar=rows[:, len(_SCALARS) :], notes=notes)
+            time_s = (raw["sync"] - raw["sync"][0]) / RATE_HZ
+            label = labels.get(event)
+            conflict = _conflict(label, raw, notes) if label else None
+            group = label.vehicle if label else None
+            yield Recording(event, time_s, signals, UNITS, RATE_HZ, group, conflict)
+
+
+def _conflict(label: _Label, raw: dict[str, np.ndarray], notes: Notes) -> tuple[Event] | None:
+    """The study marks no instant of impact: the greatest horizontal acceleration stands in."""
+    sync = raw["sync"]
+    force = np.hypot(*(_in_range(raw[name], _MAX_G) for name in _ACCELERATIONS))
+    inside = (sync >= label.start_sync) & (sync <= label.end_sync) & ~np.isnan(force)
+    if not inside.any():
+        notes["events outside their recording left out"] += 1
+        return None
+    peak = sync[inside][force[inside].argmax()]
+    times = (np.array([label.start_sync, label.end_sync, peak]) - sync[0]) / RATE_HZ
+    return (Event(label.severity, *times.tolist()),)
+
+
+def _signals(
+    raw: dict[str, np.ndarray], radar: np.ndarray, notes: Notes
+) -> dict[str, np.ndarray | pd.Categorical]:
+    speed = np.where(raw["speed"] >= 0, raw["speed"], raw["gps_speed"])
+    speed = _in_range(speed, _MAX_MPH) * _MPH
+    numbers = {"pedal": raw["pedal"], "speed": speed, "yaw_rate": raw["yaw_rate"]}
+    for name in _ACCELERATIONS:
+        notes["accelerations beyond 20 g left out"] += int((abs(raw[name]) > _MAX_G).sum())
+        numbers[name] = _in_range(raw[name], _MAX_G) * _G
+    for name, sign in (("lane_left", -1), ("lane_right", 1)):
+        numbers[name] = np.where(raw[f"{name}_probability"] > 0, sign * raw[name] * _INCH, np.nan)
+    numbers |= _radar_signals(radar)
+    numbers["lead_speed"] = speed + numbers["lead_range_rate"]
+    return {name: values.astype(np.float32) for name, values in numbers.items()} | {
+        "brake": _named(raw["brake"], ["off", "on"]),
+        "turn_signal": _named(raw["turn_signal"], ["off", "left", "right", "both"]),
+    }
+
+
+def _radar_signals(radar: np.ndarray) -> dict[str, np.ndarray]:
+    """(rows, 56) slots in no order, as signals of the targets that matter."""
+    # Each is (rows, 2, slots): ahead, then behind.
+    target, range_ft, rate_ft_s, azimuth = radar.reshape(-1, 4, 2, _SLOTS).swapaxes(0, 1)
+    range_m, rate = range_ft * _FOOT, rate_ft_s * _FOOT
+    offset = -range_m * np.sin(azimuth)  # to the left, like lateral acceleration
+    seen = (target > 0) & (range_m > 0) & (range_m < _MAX_RANGE_M)
+    seen &= abs(rate) < _MAX_RANGE_RATE_M_S
+    in_lane = seen & (abs(offset) < _HALF_LANE_M)
+    inverse_ttc = -rate / np.maximum(range_m, 1)
+
+    def nearest(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+        slot = np.where(among, range_m, np.inf).argmin(axis=2, keepdims=True)
+        return np.take_along_axis(np.where(among, values, np.nan), slot, axis=2)[..., 0].T
+
+    lead_range, rear_range = nearest(range_m, in_lane)
+    lead_rate, rear_rate = nearest(rate, in_lane)
+    threats = np.where(seen & (abs(offset) < _CUT_IN_M), inverse_ttc, 0)
+    return {
+        "lead_range": lead_range,
+        "lead_range_rate": lead_rate,
+        "lead_nearness": np.nan_to_num(1 / (lead_range + 5)),
+        "lead_inverse_ttc": np.nan_to_num(nearest(inverse_ttc, in_lane)[0]),
+        "ahead_inverse_ttc": threats[:, 0].max(axis=1, initial=0),
+        "nearest_offset": nearest(offset, seen)[0],
+        "rear_nearness": np.nan_to_num(1 / (rear_range + 5)),
+        "rear_range_rate": rear_rate,
+    }
+
+
+def _in_range(values: np.ndarray, limit: float) -> np.ndarray:
+    return np.where(abs(values) <= limit, values, np.nan)
+
+
+def _named(codes: np.ndarray, names: list[str]) -> pd.Categorical:
+    known = np.isin(codes, range(len(names)))
+    return pd.Categorical.from_codes(np.where(known, codes, -1).astype(np.int8), pd.Index(names))
+
+
+COMPONENT = HundredCar

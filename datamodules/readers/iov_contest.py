@@ -1,0 +1,106 @@
+"""The Internet of Vehicles logs of the 2021 Digital China Innovation Contest: a row every 2 s."""
+
+from collections.abc import Iterable, Iterator
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from datamodules.cells import Table
+from datamodules.errors import UserError
+from datamodules.files import InputFile
+from datamodules.recordings import CATEGORY, Event, Notes, Recording, time_order
+from datamodules.sources import TableReader
+from datamodules.tables import read_named
+
+
+class Column(NamedTuple):
+    header: str
+    unit: str
+    states: dict[str, str] | None = None  # our name for each state, and the files' spelling
+
+
+RATE_HZ = 0.5
+VEHICLE, TIME, LABEL, LABEL_TIME = "车号", "采集时间", "Label", "CollectTime"
+_RELAY = {"open": "断开", "closed": "连接", "stuck": "粘连"}
+_PROMPT = {"none": "No Warning", "remove_key": "Warning(下车时请拔掉钥匙)"}
+_SEAT = {"empty": "空置", "occupied": "有人", "fault": "传感器故障"}
+_GEAR = {"neutral": "空档", "drive": "前进", "reverse": "后退", "park": "驻车"}
+COLUMNS = {
+    "accelerator": Column("加速踏板位置", "%"),
+    "negative_relay": Column("电池包主负继电器状态", CATEGORY, _RELAY),
+    "positive_relay": Column("电池包主正继电器状态", CATEGORY, _RELAY),
+    "brake": Column("制动踏板状态", CATEGORY, {"off": "未踩", "on": "踩下"}),
+    "leaving_prompt": Column("驾驶员离开提示", CATEGORY, _PROMPT),
+    "seat": Column("主驾驶座占用状态", CATEGORY, _SEAT),
+    "belt": Column("驾驶员安全带状态", CATEGORY, {"off": "未系", "on": "已系"}),
+    "torque": Column("驾驶员需求扭矩值", "N·m"),
+    "handbrake": Column("手刹状态", CATEGORY, {"off": "手刹放下", "on": "手刹拉起"}),
+    "key": Column("整车钥匙状态", CATEGORY, {"off": "OFF", "on": "ON", "acc": "ACC"}),
+    "battery_voltage": Column("低压蓄电池电压", "V"),
+    "gear": Column("整车当前档位状态", CATEGORY, _GEAR),
+    "current": Column("整车当前总电流", "A"),
+    "voltage": Column("整车当前总电压", "V"),
+    "odometer": Column("车辆行驶里程", "km"),
+    "speed": Column("车速", "km/h"),
+    "steering_angle": Column("方向盘转角", "deg"),
+}
+_UNITS = {name: column.unit for name, column in COLUMNS.items()}
+
+
+class IovContest(TableReader):
+    """A file for each vehicle, and `train_labels.csv` with the time of each collision."""
+
+    labels_pattern: ClassVar[str] = "^(train.?)?labels?$"
+    series_pattern: ClassVar[str] = r"^\d+$"
+    series: ClassVar[str] = f"a contest log, with the columns {VEHICLE} and {TIME}"
+
+    def read_series(self, source: InputFile | pd.DataFrame) -> Table:
+        return read_named(
+            source,
+            required={"vehicle": [VEHICLE], "time": [TIME]},
+            optional={name: [column.header] for name, column in COLUMNS.items()},
+        )
+
+    def read_labels(self, file: InputFile | pd.DataFrame) -> Iterable[tuple[str, float | None]]:
+        """For each vehicle, when it collided; None if it did not."""
+        table = read_named(file, {"vehicle": [VEHICLE], "label": [LABEL], "time": [LABEL_TIME]})
+        collided, times = table.numbers(["label"])[:, 0], table.seconds("time")
+        table.require("label", np.isin(collided, (0, 1)), "is neither 0 nor 1")
+        table.require("time", (collided == 0) | ~np.isnan(times), "is missing for a collision")
+        instants = [float(time) if hit else None for hit, time in zip(collided, times, strict=True)]
+        return zip(table.identifiers("vehicle"), instants, strict=True)
+
+    def recordings(
+        self, table: Table, labels: dict[str, float | None], notes: Notes
+    ) -> Iterator[Recording]:
+        times = table.seconds("time")
+        numeric = [name for name, c in COLUMNS.items() if name in table and not c.states]
+        numbers = table.numbers(numeric).astype(np.float32)
+        signals: dict[str, np.ndarray | pd.Categorical] = dict(zip(numeric, numbers.T, strict=True))
+        for name, column in COLUMNS.items():
+            if name in table and column.states:
+                signals[name] = _states(table.text(name), column.states)
+        for vehicle, members in table.split_by("vehicle"):
+            rows = members[time_order(times[members], notes)]
+            if not len(rows):
+                raise UserError(f"{table.where}: vehicle {vehicle} has no row with a time.")
+            time_s = (times[rows] - times[rows[0]]).round(6)
+            events: tuple[Event, ...] | None = () if vehicle in labels else None
+            if (collision := labels.get(vehicle)) is not None:
+                instant_s = round(float(collision - times[rows[0]]), 6)
+                events = (Event("collision", instant_s, instant_s, instant_s),)
+                notes["collisions outside their vehicle's log"] += not 0 <= instant_s <= time_s[-1]
+            kept = {name: values[rows] for name, values in signals.items()}
+            yield Recording(vehicle, time_s, kept, _UNITS, RATE_HZ, vehicle, events)
+
+
+def _states(text: pd.Series, states: dict[str, str]) -> pd.Categorical:
+    """Known states under our names, others as they are written, in lower case."""
+    names = {spelling.casefold(): name for name, spelling in states.items()}
+    codes, written = pd.factorize(text)
+    named = pd.Categorical([names.get(cell.casefold(), cell.casefold()) for cell in written])
+    return named.take(codes, allow_fill=True)
+
+
+COMPONENT = IovContest

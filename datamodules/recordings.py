@@ -1,0 +1,73 @@
+"""What a reader returns: signals over time, with labelled events."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+CATEGORY = "category"  # the unit of a channel whose values are names
+
+# What was repaired or left out, and how often. A run's summary shows it.
+Notes: TypeAlias = Counter[str]
+
+
+@dataclass(frozen=True)
+class Event:
+    """A labelled stretch of a recording, in seconds from its first sample."""
+
+    label: str
+    start_s: float
+    end_s: float
+    instant_s: float  # the collision, or what stands in for it
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One log of one vehicle or person."""
+
+    name: str
+    time_s: np.ndarray  # (rows,), strictly increasing from 0
+    signals: Mapping[str, np.ndarray | pd.Categorical]  # each (rows,), float32; NaN is missing
+    units: Mapping[str, str]
+    rate_hz: float  # nominal; rows may be missing or late
+    group: str | None = None
+    events: tuple[Event, ...] | None = None  # None: unlabelled. Empty: nothing happened.
+
+    def fingerprint(self) -> str:
+        """A hash of the signals, the same however their file was saved."""
+        digest = hashlib.sha256(self.time_s.tobytes())
+        for values in self.signals.values():
+            if isinstance(values, pd.Categorical):
+                digest.update(pd.util.hash_array(values).tobytes())
+            else:
+                digest.update(np.where(np.isnan(values), np.inf, values).tobytes())
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The labelled recordings of one source."""
+
+    recordings: list[Recording]
+    folds_file: Path | None = None
+
+    def fingerprint(self) -> str:
+        """A hash of the signals and labels."""
+        parts = [(r.name, r.group, r.events, r.fingerprint()) for r in self.recordings]
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def time_order(times: np.ndarray, notes: Notes) -> np.ndarray:
+    """The rows to keep, in order of time. Of rows with one time, the last in the file is kept."""
+    timed = np.flatnonzero(~np.isnan(times))
+    notes["rows without a time left out"] += len(times) - len(timed)
+    notes["rows put in order of time"] += int((np.diff(times[timed]) < 0).sum())
+    order = timed[np.argsort(times[timed], kind="stable")]
+    last = np.diff(times[order], append=np.inf) > 0
+    notes["rows with a repeated time left out"] += int((~last).sum())
+    return order[last]

@@ -1,0 +1,152 @@
+"""Where recordings come from: readers of a file format, and simulators."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pandas as pd
+from pydantic import NonNegativeInt
+
+from datamodules.cells import Table
+from datamodules.errors import UserError
+from datamodules.files import InputFile, list_tables, natural_order, tables_beside
+from datamodules.recordings import Dataset, Notes, Recording
+from datamodules.settings import Component, build_component
+from datamodules.tables import LayoutError
+
+
+class Source(Component):
+    """The `data` section of the config."""
+
+    simulated: ClassVar[bool] = False
+
+    @abstractmethod
+    def load(self, notes: Notes) -> Dataset:
+        """The labelled recordings to train and test on."""
+
+    @abstractmethod
+    def reader(self) -> "Reader":
+        """What reads the input of a model trained on this source. It holds no path."""
+
+
+class Reader(Source):
+    """A file format."""
+
+    path: str | None = None
+
+    @abstractmethod
+    def read(self, path: Path, notes: Notes) -> Iterator[Recording]:
+        """The recordings in a folder, a zip or a file, with their labels if those are at hand."""
+
+    @abstractmethod
+    def read_frame(self, frame: pd.DataFrame, notes: Notes) -> Iterator[Recording]:
+        """The recordings in a DataFrame that has the columns of the files."""
+
+    @abstractmethod
+    def files(self, path: Path) -> list[InputFile]:
+        """Every file that `read` may open."""
+
+    def reader(self) -> "Reader":
+        return self.model_copy(update={"path": None})
+
+    def load(self, notes: Notes) -> Dataset:
+        if self.path is None:
+            raise UserError(f"data={self.kind} needs its files: add data.path=FOLDER.")
+        path = Path(self.path).expanduser()
+        found = list(self.read(path, notes))
+        labelled = [recording for recording in found if recording.events is not None]
+        if not labelled:
+            raise UserError(
+                f"None of the {len(found)} recordings in {path} has a label. Training needs the "
+                "table that labels them, in data.path or beside it (see docs/data.md)."
+            )
+        notes["recordings without labels left out"] += len(found) - len(labelled)
+        labelled.sort(key=lambda recording: natural_order(recording.name))
+        folds = (path if path.is_dir() else path.parent) / "folds.csv"
+        return Dataset(labelled, folds if folds.is_file() else None)
+
+
+class TableReader(Reader):
+    """A format of series tables, with a label table among them or beside them."""
+
+    # Regular expressions for the lower-case stem of a file name.
+    labels_pattern: ClassVar[str]
+    series_pattern: ClassVar[str]  # such a file must be a series; any other is tried as one
+    series: ClassVar[str]  # what a series is, for messages
+
+    @abstractmethod
+    def read_series(self, source: InputFile | pd.DataFrame) -> Table:
+        """The columns of one series table, or a `LayoutError`."""
+
+    @abstractmethod
+    def read_labels(self, file: InputFile) -> Iterable[tuple[str, Any]]:
+        """Each recording's name and label."""
+
+    @abstractmethod
+    def recordings(self, table: Table, labels: dict[str, Any], notes: Notes) -> Iterator[Recording]:
+        """The recordings in one series table."""
+
+    def files(self, path: Path) -> list[InputFile]:
+        tables = list_tables(path)
+        if any(table.matches(self.labels_pattern) for table in tables):
+            return tables
+        return tables + tables_beside(path, self.labels_pattern)
+
+    def read_frame(self, frame: pd.DataFrame, notes: Notes) -> Iterator[Recording]:
+        return self.recordings(self.read_series(frame), {}, notes)
+
+    def read(self, path: Path, notes: Notes) -> Iterator[Recording]:
+        files = [file for file in self.files(path) if not file.matches("^folds$")]
+        labels = self._labels([file for file in files if file.matches(self.labels_pattern)])
+        seen: dict[str, str] = {}
+        for table in self._series([f for f in files if not f.matches(self.labels_pattern)], notes):
+            for recording in self.recordings(table, labels, notes):
+                content = recording.fingerprint()
+                if recording.name not in seen:
+                    seen[recording.name] = content
+                    yield recording
+                elif seen[recording.name] == content:  # as a zip beside its unpacked files gives
+                    notes["second copies of a recording left out"] += 1
+                else:
+                    raise UserError(
+                        f"{table.where} holds recording {recording.name}, and so does another "
+                        "file, with other rows. Join the two, or remove one."
+                    )
+        if not seen:
+            raise UserError(f"No file in {path} is {self.series}. Check the path and the format.")
+
+    def _labels(self, files: list[InputFile]) -> dict[str, Any]:
+        labels: dict[str, Any] = {}
+        for file in files:
+            for name, label in self.read_labels(file):
+                if labels.setdefault(name, label) != label:
+                    raise UserError(f"{file.name} gives {name} a second, different label.")
+        return labels
+
+    def _series(self, files: list[InputFile], notes: Notes) -> Iterator[Table]:
+        for file in files:
+            try:
+                yield self.read_series(file)
+            except LayoutError:
+                if len(files) == 1 or file.matches(self.series_pattern):
+                    raise
+                notes["files of another layout left out"] += 1
+
+
+class Simulator(Source):
+    """Seeded data that needs no download."""
+
+    simulated: ClassVar[bool] = True
+    seed: NonNegativeInt
+
+    @abstractmethod
+    def write(self, folder: Path) -> None:
+        """Write the data in the format of `reader()`."""
+
+
+def build_source(values: Mapping[str, Any]) -> Source:
+    source: Source = build_component(
+        values, "data", "datamodules.readers", "datamodules.simulators"
+    )
+    return source

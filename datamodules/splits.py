@@ -1,0 +1,99 @@
+"""Groups dealt into training, validation and test, so that none is in two."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field, NonNegativeInt
+
+from datamodules.errors import UserError
+from datamodules.files import InputFile, natural_order
+from datamodules.recordings import Notes
+from datamodules.settings import Settings
+from datamodules.tables import read_named
+
+_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Groups:
+    train: list[str]
+    validation: list[str]
+    test: list[str]
+
+
+class Split(Settings):
+    """The `split` section of the config."""
+
+    fold: NonNegativeInt
+    folds: int | None = Field(ge=2)
+    file: str | None
+    seed: NonNegativeInt
+    validation_share: float = Field(gt=0, lt=1)
+
+    def __call__(self, strata: Mapping[str, str], table: Path | None, notes: Notes) -> Groups:
+        """Split the groups, which are the keys of `strata`, spreading each stratum evenly.
+
+        `table` is the data's own fold table: it is used unless `file` or `folds` is set.
+        """
+        if self.file is not None:
+            table = Path(self.file).expanduser()
+        elif self.folds is not None:
+            table = None
+        folds = self._read(table) if table else self._deal(strata)
+        notes["groups that the fold table lacks left out"] += len(strata.keys() - folds.keys())
+        listed = sorted(strata.keys() & folds.keys(), key=natural_order)
+        test = [group for group in listed if folds[group] == self.fold]
+        rest = {group: strata[group] for group in listed if folds[group] != self.fold}
+        if not test:
+            present = ", ".join(map(str, sorted({folds[group] for group in listed}))) or "none"
+            raise UserError(
+                f"split.fold={self.fold} holds none of the data's groups"
+                f"{f' in {table}' if table else ''}. Folds that do: {present}."
+            )
+        validation = set()
+        for members in self._shuffled(rest):
+            count = max(1, round(len(members) * self.validation_share))
+            validation.update(members[: min(count, len(members) - 1)])
+        if not validation:
+            raise UserError(
+                f"Too few groups: {len(rest)} outside the test fold cannot give both training and "
+                "validation a group of each kind. Add vehicles or people."
+            )
+        train = [group for group in rest if group not in validation]
+        return Groups(train, [group for group in rest if group in validation], test)
+
+    def _deal(self, strata: Mapping[str, str]) -> dict[str, int]:
+        folds = self.folds or _FOLDS
+        if len(strata) < max(folds, 3):
+            advice = f", or set split.folds={len(strata)}" if len(strata) >= 3 else ""
+            raise UserError(
+                f"Too few groups: the data has {len(strata)}, and {folds} folds with validation "
+                f"need {max(folds, 3)}. Add vehicles or people{advice}."
+            )
+        order = [group for members in self._shuffled(strata) for group in members]
+        return {group: position % folds for position, group in enumerate(order)}
+
+    def _shuffled(self, strata: Mapping[str, str]) -> list[list[str]]:
+        """The groups of each stratum, in an order that only `seed` moves."""
+        random = np.random.default_rng(self.seed)
+        groups = sorted(strata, key=natural_order)
+        return [
+            random.permutation([group for group in groups if strata[group] == stratum]).tolist()
+            for stratum in sorted(set(strata.values()))
+        ]
+
+    def _read(self, path: Path) -> dict[str, int]:
+        if not path.is_file():
+            raise UserError(f"split.file={path} is no file. It should be a group,fold table.")
+        table = read_named(InputFile.at(path), {"group": [], "fold": []})
+        numbers = table.numbers(["fold"])[:, 0]
+        table.require("fold", (numbers >= 0) & (numbers % 1 == 0), "is not a whole number")
+        folds: dict[str, int] = {}
+        for group, fold in zip(table.identifiers("group"), map(int, numbers), strict=True):
+            if folds.setdefault(group, fold) != fold:
+                raise UserError(f"{path} puts group {group} in two folds. Keep one.")
+        if self.folds not in (None, count := len(set(folds.values()))):
+            raise UserError(f"{path} has {count} folds, not split.folds={self.folds}.")
+        return folds

@@ -1,0 +1,161 @@
+"""Delimited text as people save it, cut into columns of text.
+
+A reader knows the names or the shape of the columns that it wants. That decides the separator and
+where the table starts, so nothing is guessed from statistics.
+"""
+
+import csv
+import re
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import charset_normalizer
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from datamodules.cells import Table
+from datamodules.errors import UserError
+from datamodules.files import InputFile
+
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_SEPARATORS = ",\t;|"
+_MAX_TITLE_LINES = 30
+
+
+class LayoutError(UserError):
+    """The file is not the kind of table that was asked for."""
+
+
+@dataclass(frozen=True)
+class _Line:
+    cells: list[str]
+    separator: str
+    start: int
+    end: int
+
+
+def read_named(
+    source: InputFile | pd.DataFrame,
+    required: Mapping[str, Sequence[str]],
+    optional: Mapping[str, Sequence[str]] | None = None,
+) -> Table:
+    """Read a table with a header. Each mapping gives a column's name and its other spellings."""
+    spellings = {
+        _plain(spelling): name
+        for name, others in {**required, **(optional or {})}.items()
+        for spelling in (name, *others)
+    }
+
+    def locate(header: Sequence[Hashable], where: str) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for position, cell in enumerate(header):
+            name = spellings.get(_plain(str(cell)))
+            if name and found.setdefault(name, position) != position:
+                raise UserError(f"{where} has the column {cell} twice. Remove one.")
+        if missing := [(*required[name], name)[0] for name in required if name not in found]:
+            raise LayoutError(f"{where} has no column {', '.join(missing)}.")
+        return found
+
+    if isinstance(source, pd.DataFrame):
+        return _from_frame(source, locate(list(source.columns), "The DataFrame"))
+    text = _decode(source)
+    header = max(_first_lines(text), key=lambda x: sum(_plain(c) in spellings for c in x.cells))
+    return _parse(text[header.end :], header, locate(header.cells, source.name), source.name)
+
+
+def read_positional(
+    source: InputFile | pd.DataFrame,
+    positions: Mapping[str, int],
+    is_row: Callable[[list[str]], bool],
+    expected: str,
+) -> Table:
+    """Read a table without a header, from the first line whose cells `is_row` accepts."""
+    if isinstance(source, pd.DataFrame):
+        if source.empty or not is_row([str(cell) for cell in source.iloc[0]]):
+            raise LayoutError(f"The DataFrame is not {expected}.")
+        return _from_frame(source, positions)
+    text = _decode(source)
+    first = next((line for line in _first_lines(text) if is_row(line.cells)), None)
+    if first is None:
+        raise LayoutError(f"{source.name} is not {expected}.")
+    return _parse(text[first.start :], first, positions, source.name)
+
+
+def _plain(header: str) -> str:
+    return re.sub(r"[\s_\-]+", "", header).casefold()
+
+
+def _decode(file: InputFile) -> str:
+    match = charset_normalizer.from_bytes(file.read(), cp_isolation=_ENCODINGS).best()
+    if match is None:
+        raise LayoutError(f"{file.name} is not a text table. Save it as CSV in UTF-8.")
+    text = str(match)
+    if not text or text.isspace():
+        raise LayoutError(f"{file.name} is empty.")
+    return text
+
+
+def _first_lines(text: str) -> Iterator[_Line]:
+    """The opening lines, each split in every way that it might be meant."""
+    for _, line in zip(range(_MAX_TITLE_LINES), re.finditer(r"[^\r\n]+", text), strict=False):
+        for separator in _SEPARATORS:
+            head = line[0][: csv.field_size_limit()]
+            cells = next(csv.reader([head], delimiter=separator))
+            yield _Line([cell.strip() for cell in cells], separator, line.start(), line.end())
+
+
+def _parse(body: str, first: _Line, positions: Mapping[str, int], where: str) -> Table:
+    names = [str(position) for position in range(len(first.cells))]
+    wanted = [names[position] for position in positions.values()]
+    ragged: list[Any] = []
+
+    def on_ragged_row(row: Any) -> str:
+        if row.text.strip(f' \t"\x1a{first.separator}'):
+            ragged.append(row)
+            return "error"
+        return "skip"
+
+    try:
+        columns = pyarrow.csv.read_csv(
+            pa.BufferReader(body.encode() + b"\n"),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=first.separator,
+                newlines_in_values=True,
+                invalid_row_handler=on_ragged_row,
+            ),
+            pyarrow.csv.ConvertOptions(
+                include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise UserError(f"{where} cannot be read as a table: {error}") from None
+        raise UserError(
+            f"{where}: the row {ragged[0].text[:40]!r} has {ragged[0].actual_columns} columns, "
+            f"not {len(names)}. Mend or remove that row; the file may be cut off."
+        ) from None
+    return Table(where, _without_empty_rows(columns.rename_columns(list(positions)), where))
+
+
+def _from_frame(frame: pd.DataFrame, positions: Mapping[str, int]) -> Table:
+    columns = {
+        name: pa.array(frame.iloc[:, position].astype("string").fillna(""), pa.string())
+        for name, position in positions.items()
+    }
+    return Table("The DataFrame", _without_empty_rows(pa.table(columns), "The DataFrame"))
+
+
+def _without_empty_rows(columns: pa.Table, where: str) -> pa.Table:
+    filled = pa.scalar(False)
+    for column in columns.columns:
+        filled = pc.or_(filled, pc.not_equal(pc.utf8_trim_whitespace(column), ""))
+        if pc.all(filled).as_py():
+            return columns
+    columns = columns.filter(filled)
+    if not columns.num_rows:
+        raise UserError(f"{where} has no rows.")
+    return columns

@@ -1,0 +1,19 @@
+"""roadzoo: a transfer-learning model zoo for road safety."""
+
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from datamodules.errors import UserError
+
+if TYPE_CHECKING:
+    from zoo.model import Model
+
+__all__ = ["UserError", "load"]
+__version__ = "0.1.0"
+
+
+def load(folder: str | PathLike[str], device: str = "auto") -> "Model":
+    """Open a model folder. `device` is `auto`, `cpu`, `cuda` or `cuda:N`."""
+    from zoo.artifacts.folder import load_model
+
+    return load_model(folder, device)

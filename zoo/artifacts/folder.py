@@ -1,0 +1,90 @@
+"""The model folder: all that prediction needs, as data. Loading one runs none of its content."""
+
+import hashlib
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from datamodules.errors import UserError
+from datamodules.settings import Settings
+from datamodules.sources import build_source
+from datamodules.windows import WindowSampler
+from zoo import __version__
+from zoo.artifacts.writing import write_json
+from zoo.estimators import Node, load_estimator
+from zoo.model import Model
+from zoo.tasks import build_task
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+
+class Manifest(Settings):
+    format_version: int
+    roadzoo_version: str
+    simulated: bool  # whether the training data was
+    context_s: float  # how far back a prediction looks
+    reader: dict[str, Any]
+    sampler: WindowSampler
+    task: dict[str, Any]
+    estimator: Node
+    sha256: dict[str, str]  # of each of the estimator's files
+
+
+def save_model(model: Model, folder: Path) -> None:
+    folder.mkdir()
+    node = model.estimator.save(folder)
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    manifest = Manifest(
+        format_version=FORMAT_VERSION,
+        roadzoo_version=__version__,
+        simulated=model.simulated,
+        context_s=model.context_s,
+        reader=model.reader.model_dump(mode="json", exclude={"path"}),
+        sampler=model.sampler,
+        task=model.task.plain(),
+        estimator=node,
+        sha256={path.relative_to(folder).as_posix(): _sha256(path) for path in files},
+    )
+    write_json(manifest.plain(), folder / MANIFEST)
+
+
+def load_model(where: str | PathLike[str], device: str) -> Model:
+    folder = Path(where).expanduser()
+    manifest = _read_manifest(folder)
+    for name, expected in manifest.sha256.items():
+        inside = not Path(name).is_absolute() and ".." not in Path(name).parts
+        if not inside or not (folder / name).is_file() or _sha256(folder / name) != expected:
+            raise UserError(f"{folder / name} is missing or damaged. Copy the model folder again.")
+    try:
+        estimator = load_estimator(manifest.estimator, folder, manifest.sampler.fitted, device)
+    except (AssertionError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        problem = f"{type(error).__name__}: {str(error)[:200]}"
+        raise UserError(f"{folder / MANIFEST} does not fit its weights ({problem}).") from None
+    reader = build_source(manifest.reader).reader()
+    return Model(reader, manifest.sampler, build_task(manifest.task), estimator, manifest.simulated)
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        inner = folder / "model"
+        advice = f"Give {inner}." if (inner / MANIFEST).is_file() else "Give a run's model/ folder."
+        raise UserError(f"{folder} is no model folder: it has no {MANIFEST}. {advice}")
+    try:
+        content = json.loads(path.read_text("utf-8"))
+        newer = content["format_version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"{path} is damaged, or was not written by roadzoo.") from None
+    if newer:
+        raise UserError(
+            f"{folder} has format version {content['format_version']}, and this release reads up "
+            f"to {FORMAT_VERSION}. Upgrade roadzoo."
+        )
+    return Manifest.check(content, "manifest")
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

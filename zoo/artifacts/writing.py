@@ -1,0 +1,48 @@
+"""Writing files so that a reader finds the old content or the new, never a part."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+import pandas as pd
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Yields a path beside `target`. The file or folder made there then takes its place."""
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        yield partial
+        if partial.is_dir() and target.is_dir():
+            shutil.rmtree(target)
+        partial.replace(target)
+    finally:
+        if partial.is_dir():
+            shutil.rmtree(partial)
+        partial.unlink(missing_ok=True)
+
+
+def write_text(text: str, path: Path) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, "utf-8")
+
+
+def write_json(content: Any, path: Path) -> None:
+    write_text(json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n", path)
+
+
+def write_table(table: pd.DataFrame, out: Path | TextIO) -> None:
+    """CSV in which no name can be taken for a formula by a spreadsheet."""
+    text = table.select_dtypes(exclude="number")
+    table = table.assign(
+        **{name: text[name].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text}
+    )
+    if isinstance(out, Path) and (out.is_file() or not out.exists()):
+        with replacing(out.resolve()) as partial:
+            table.to_csv(partial, index=False, float_format="%.10g")
+    else:  # a stream, a pipe or a device
+        table.to_csv(out, index=False, float_format="%.10g")

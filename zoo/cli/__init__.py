@@ -1,0 +1,45 @@
+"""The `roadzoo` command. Each subcommand is a module with `main(arguments)`, imported when used."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from zoo import UserError, __version__
+
+COMMANDS = {
+    "train": "train a model and score it on held-out groups",
+    "predict": "run a trained model on recordings",
+    "simulate": "write a task's simulated data as files",
+    "list": "show the tasks, models and data sources",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="roadzoo",
+        description="A transfer-learning model zoo for road safety.",
+        epilog="commands:\n" + "\n".join(f"  {name:10}{text}" for name, text in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"roadzoo {__version__}")
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see COMMAND --help")
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    command = parser.parse_args(arguments[:1] or ["--help"]).command
+    try:
+        return int(importlib.import_module(f"zoo.cli.{command}").main(arguments[1:]))
+    except (UserError, OSError) as error:
+        complain(error)
+        return 1
+    except KeyboardInterrupt:
+        complain("Interrupted.")
+        return 130
+
+
+def complain(problem: object) -> None:
+    print(f"roadzoo: {problem}", file=sys.stderr)
+
+
+def parser_for(command: str) -> argparse.ArgumentParser:
+    description = f"{COMMANDS[command].capitalize()}."
+    return argparse.ArgumentParser(prog=f"roadzoo {command}", description=description)

@@ -1,0 +1,66 @@
+"""The window as an image: a band of rows for each signal, and time across."""
+
+import torch
+from pydantic import Field
+
+from datamodules.windows import Signals, Windows
+from zoo.encoders import MAX_IMAGE_SIDE, EncoderSettings, ImageEncoder, spread_sample
+from zoo.encoders.codes import CODES, SignalCodes
+
+_KNEE = 3.0  # in mean deviations: asinh is linear below it and logarithmic above
+
+
+class Bands(EncoderSettings):
+    height: int = Field(ge=1, le=MAX_IMAGE_SIDE)
+    width: int = Field(ge=1, le=MAX_IMAGE_SIDE)
+    one_hot: bool
+    collision_share: bool
+    collision_frequency: bool
+
+    def build(self, signals: Signals, length: int) -> ImageEncoder:
+        codes = SignalCodes(signals, [code for code in CODES if getattr(self, code)])
+        return BandImage(codes, length, self.height, self.width)
+
+
+class BandImage(ImageEncoder):
+    """The planes are the level, the level less the window's median, and the first difference."""
+
+    legend = (
+        "Time runs to the right. Red is a signal's level, green its distance from the window's "
+        "median, and blue its change; grey is usual and steady."
+    )
+    rows: torch.Tensor
+    columns: torch.Tensor
+    step: torch.Tensor
+
+    def __init__(self, codes: SignalCodes, length: int, height: int, width: int) -> None:
+        super().__init__()
+        self.codes, self.names = codes, codes.names
+        count, shown = len(self.names), min(length, width)
+        height = max(height, count)
+        self.size = (height, width)
+        self.register_buffer("rows", torch.arange(height) * count // height, False)
+        self.register_buffer(
+            "columns", length - shown + torch.arange(width) * shown // width, False
+        )
+        self.register_buffer("step", torch.ones(count, 1))
+
+    def fit(self, train: Windows) -> None:
+        self.codes.fit(train)
+        step = self.codes(spread_sample(train)).diff().abs().mean(dim=(0, 2))
+        self.step.copy_(2 * step.nan_to_num().clamp(min=0.01)[:, None])
+
+    def scale(self, windows: torch.Tensor) -> torch.Tensor:
+        scaled: torch.Tensor = self.codes(windows)
+        return scaled
+
+    def draw(self, scaled: torch.Tensor) -> torch.Tensor:
+        level = scaled[..., self.columns]
+        change = level - scaled[..., (self.columns - 1).clamp(min=0)]
+        median = scaled.median(dim=2, keepdim=True).values
+        planes = torch.stack([level, level - median, change / self.step], dim=3)
+        # Built as (n, height, width, 3), which is the channels-last layout.
+        return (planes / _KNEE).asinh()[:, self.rows].permute(0, 3, 1, 2)
+
+
+COMPONENT = Bands

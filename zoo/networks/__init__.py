@@ -1,0 +1,77 @@
+"""Networks, each in two parts: one that training never changes, and one that it does."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import nn
+
+from datamodules.settings import Component, build_component
+from datamodules.windows import Signals, Windows
+from zoo.encoders import EncoderSettings
+
+if TYPE_CHECKING:
+    from zoo.reports.figures import Figure
+
+Features = tuple[torch.Tensor, ...]
+
+
+class Network(nn.Module):
+    """Raw windows (n, channels, length) to scores (n,).
+
+    `fixed` turns windows into `Features`. It has no trainable parameter, no randomness and no
+    dependence on the batch, so its output may be computed once and kept. `trained` turns those
+    into (n, heads); the score and the loss are both sums over heads, weighted by `shares`.
+    """
+
+    fixed: nn.Module
+    trained: nn.Module
+    shares: torch.Tensor
+    values_per_window: int  # in the largest tensor that the network makes
+
+    @abstractmethod
+    def fit(self, train: Windows) -> None:
+        """Before training, on the CPU: load pretrained weights, and fit scales and codes."""
+
+    @abstractmethod
+    def backbone_parameters(self) -> list[nn.Parameter]:
+        """The pretrained parameters of `trained`, which may learn more slowly than the others."""
+
+    @abstractmethod
+    def reduce_precision(self, reduced: bool) -> None:
+        """Use bfloat16 in the parts that bear it and gain from it."""
+
+    @abstractmethod
+    def figures(self, windows: Windows) -> list["Figure"]:
+        """What the network sees of labelled windows."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """A sentence for the report and the model card."""
+
+    def batch_size(self, device: torch.device) -> int:
+        """For inference: on a CPU the feature maps should stay in its cache."""
+        budget = 2**21 if device.type == "cpu" else 2**27
+        return max(1, min(4096, budget // self.values_per_window))
+
+    def forward(self, windows: torch.Tensor) -> torch.Tensor:
+        heads: torch.Tensor = self.trained(*self.fixed(windows))
+        return (heads * self.shares).sum(dim=1)
+
+
+class NetworkSettings(Component):
+    """The `model` section of the config, for `estimator: neural`."""
+
+    @abstractmethod
+    def build(self, encoder: EncoderSettings, signals: Signals, length: int) -> Network:
+        """The network's shape. This reads no file and needs no network connection."""
+
+    def public(self) -> dict[str, Any]:
+        """The settings for a manifest, which holds no local path."""
+        return self.plain()
+
+
+def network_settings(values: Mapping[str, Any]) -> NetworkSettings:
+    settings: NetworkSettings = build_component(values, "model", "zoo.networks")
+    return settings

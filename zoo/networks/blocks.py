@@ -1,0 +1,55 @@
+"""A backbone as a chain of blocks that can be cut, frozen and sped up."""
+
+import copy
+import itertools
+from typing import Self, TypeVar
+
+import numpy as np
+import torch
+from torch import nn
+
+M = TypeVar("M", bound=nn.Module)
+
+
+class Blocks(nn.Sequential):
+    """Convolutional blocks, run channels-last, in bfloat16 while `reduced` is set."""
+
+    reduced = False
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        input = input.contiguous(memory_format=torch.channels_last)
+        if not self.reduced:
+            input = input.float()
+        with torch.autocast(input.device.type, torch.bfloat16, self.reduced, cache_enabled=False):
+            output: torch.Tensor = super().forward(input)
+        return output
+
+
+class FrozenBlocks(Blocks):
+    """Always in eval mode: in train mode, BatchNorm moves even when no parameter may."""
+
+    def __init__(self, *blocks: nn.Module) -> None:
+        super().__init__(*blocks)
+        self.requires_grad_(False).eval()
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)
+
+
+def frozen_count(blocks: list[nn.Module], share: float) -> int:
+    """How many blocks, from the input side, come nearest to `share` of the parameters."""
+    sizes = np.cumsum([0, *(sum(p.numel() for p in block.parameters()) for block in blocks)])
+    return int(np.abs(sizes - share * sizes[-1]).argmin())
+
+
+def folded(module: M) -> M:
+    """A copy for inference, with each BatchNorm folded into the convolution before it."""
+    module = copy.deepcopy(module).eval().requires_grad_(False)
+    for parent in list(module.modules()):
+        pairs = itertools.pairwise(list(parent.named_children()))
+        for (conv_name, conv), (norm_name, norm) in pairs:
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                setattr(parent, conv_name, nn.utils.fuse_conv_bn_eval(conv, norm))
+                # timm keeps the activation inside its norm layer.
+                setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))
+    return module.to(memory_format=torch.channels_last)

@@ -1,0 +1,51 @@
+"""What all figures share, and those that serve any task."""
+
+import base64
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import matplotlib.figure
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7")
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    caption: str
+    drawing: matplotlib.figure.Figure
+    wide: bool = False
+
+    def data_uri(self) -> str:
+        image = io.BytesIO()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")  # in users' own labels
+            self.drawing.savefig(image, format="png", dpi=150)
+        return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
+
+
+def new_plot(x_label: str, y_label: str) -> tuple[matplotlib.figure.Figure, Axes]:
+    drawing = matplotlib.figure.Figure(figsize=(5.6, 3.6), layout="constrained")
+    axes = drawing.add_subplot(xlabel=x_label, ylabel=y_label)
+    axes.set_prop_cycle(color=COLOURS)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    return drawing, axes
+
+
+def learning_curves(losses: Mapping[str, Sequence[float]], step: str) -> Figure:
+    drawing, axes = new_plot(step, "mean squared error")
+    for part, values in losses.items():
+        axes.plot(range(1, len(values) + 1), values, ".-" if len(values) < 50 else "-", label=part)
+    best = int(np.argmin(losses["validation"])) + 1
+    axes.axvline(best, color="grey", linestyle=":", label="kept")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.legend(frameon=False)
+    caption = f"The model is kept as it was after {step} {best}, the best on validation groups."
+    return Figure("Learning curves", caption, drawing)

@@ -1,0 +1,39 @@
+"""The run's report and the model card."""
+
+import re
+from collections.abc import Sequence
+
+import jinja2
+
+from zoo import __version__
+from zoo.model import Model
+from zoo.reports.figures import Figure
+from zoo.reports.summary import Summary
+
+
+def report(summary: Summary, model: Model, figures: Sequence[Figure]) -> str:
+    """One HTML page that loads nothing."""
+    return _render("report.html", summary=summary, model=model, figures=figures)
+
+
+def card(summary: Summary, model: Model) -> str:
+    """Markdown. It names no group, recording or path."""
+    return _render("card.md", summary=summary, model=model)
+
+
+def _render(template: str, **values: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("zoo.reports"),
+        autoescape=jinja2.select_autoescape(["html"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["literal"] = _literal
+    return environment.get_template(template).render(version=__version__, **values)
+
+
+def _literal(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"([\\`*\[\]<>|&!#~$]|(?<!\w)_)", r"\\\1", " ".join(text.split()))

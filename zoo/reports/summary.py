@@ -1,0 +1,117 @@
+"""What a run found: `metrics.json`, and the table that ends the command."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Self
+
+import rich.box
+import rich.console
+import rich.table
+
+from datamodules.recordings import Notes
+from datamodules.settings import Settings
+from zoo import run_folder
+from zoo.model import Model
+from zoo.prepare import Prepared
+from zoo.scoring import MIN_GROUPS, Score
+
+
+class Part(Settings):
+    groups: list[str]
+    windows: int
+
+
+class Summary(Settings):
+    task: str
+    model: str
+    data: str
+    simulated: bool
+    fold: int
+    context_s: float
+    fit_s: float
+    headings: dict[str, str]
+    scores: dict[str, dict[str, Score]]  # "model", then each baseline
+    split: dict[str, Part]
+    notes: dict[str, int]
+
+    @classmethod
+    def of(
+        cls,
+        names: Mapping[str, str],
+        model: Model,
+        data: Prepared,
+        scores: dict[str, dict[str, Score]],
+        notes: Notes,
+        fit_s: float,
+    ) -> Self:
+        return cls(
+            **names,
+            simulated=model.simulated,
+            fold=data.test.index["fold"].iloc[0],
+            context_s=model.context_s,
+            fit_s=round(fit_s, 1),
+            headings={key: model.task.headings[key] for key in scores["model"]},
+            scores=scores,
+            split={
+                name: Part(groups=groups, windows=len(getattr(data, name)))
+                for name, groups in asdict(data.groups).items()
+            },
+            notes=+notes,
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.model_validate_json(path.read_bytes())
+
+    def label(self, predictor: str) -> str:
+        if predictor == "model":
+            return self.model
+        return f"{predictor} (baseline)" if predictor == self.model else predictor
+
+    def rows(self) -> list[list[str]]:
+        """The score table, headings first."""
+        body = [
+            [self.label(name), *(str(scores.get(key, "")) for key in self.headings)]
+            for name, scores in self.scores.items()
+        ]
+        return [["", *self.headings.values()], *body]
+
+    def title(self) -> str:
+        return f"{self.task} on {'simulated data' if self.simulated else self.data}"
+
+    def caption(self) -> str:
+        test = self.split["test"]
+        interval = "Brackets: 95% intervals from a bootstrap over groups."
+        if next(iter(self.scores["model"].values())).low is None:
+            interval = f"Intervals need at least {MIN_GROUPS} groups."
+        size = f"{len(test.groups)} groups, {test.windows:,} windows"
+        return f"Test fold {self.fold}: {size}. {interval}"
+
+    def flat(self) -> dict[str, float]:
+        """The scores for a logger."""
+        source = "simulated_test" if self.simulated else "test"
+        return {
+            f"{source}/{name}/{key}": score.value
+            for name, scores in self.scores.items()
+            for key, score in scores.items()
+        }
+
+    def show(self, folder: Path) -> None:
+        headings, *body = self.rows()
+        table = rich.table.Table(*headings, box=rich.box.SIMPLE_HEAD, show_edge=False)
+        for row in body:
+            table.add_row(*row)
+        console = rich.console.Console(markup=False, highlight=False, emoji=False)
+        if not console.is_terminal:
+            console.width = 200
+        print(f"\n{self.title()}")
+        console.print(table)
+        print(self.caption(), end="\n\n")
+        for name in (
+            run_folder.MODEL,
+            run_folder.REPORT,
+            run_folder.PREDICTIONS,
+            run_folder.METRICS,
+        ):
+            print(folder / name)

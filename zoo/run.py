@@ -1,0 +1,103 @@
+"""The one path from a config to a run folder: read, split, fit, save, score, report."""
+
+import hashlib
+import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import Field
+
+from datamodules.recordings import Notes
+from datamodules.settings import Settings
+from datamodules.sources import Source, build_source
+from datamodules.splits import Split
+from datamodules.windows import WindowSampler
+from zoo import run_folder
+from zoo.artifacts.folder import load_model, save_model
+from zoo.artifacts.writing import replacing, write_json, write_table, write_text
+from zoo.config import Config
+from zoo.estimators import Context, Estimator, build_estimator
+from zoo.model import Model
+from zoo.prepare import Prepared, prepare
+from zoo.progress import Progress
+from zoo.reports import pages
+from zoo.reports.summary import Summary
+from zoo.scoring import baselines, score
+from zoo.tasks import build_task
+from zoo.tracking import Tracking
+
+
+class _Seed(Settings):
+    seed: int = Field(ge=0, lt=2**31)
+
+
+def run(config: Config, names: Mapping[str, str], folder: Path) -> Summary:
+    """Train, or resume, or just show a finished run. `names` are the task, model and data."""
+    source, task = build_source(config["data"]), build_task(config["task"])
+    split = Split.check(config["split"], "split")
+    sampler = WindowSampler.check(config["sampler"], "sampler")
+    tracking = Tracking.check(config["logger"], "logger")
+    seed = _Seed.check({"seed": config["seed"]}, "").seed
+    run_folder.check_settings(folder, config)
+    estimator = build_estimator(config)
+
+    progress, notes = Progress(), Counter[str]()
+    with progress.bar("Reading"):
+        dataset = source.load(notes)
+        data = prepare(dataset, split, sampler, task, notes)
+    digest = hashlib.sha256(f"{dataset.fingerprint()}{data.groups}".encode()).hexdigest()
+    del dataset
+
+    with run_folder.claim(folder, config, digest):
+        if (folder / run_folder.METRICS).is_file():
+            progress.say("This run is already finished.")
+            summary = Summary.read(folder / run_folder.METRICS)
+        else:
+            progress.list_notes(notes)
+            with tracking.open(folder, config) as logger:
+                context = Context(folder / run_folder.CHECKPOINTS, seed, progress, logger)
+                summary = _finish(source, data, estimator, context, names, notes, folder)
+                logger.log_metrics(summary.flat())
+            write_json(summary.plain(), folder / run_folder.METRICS)
+    summary.show(folder)
+    return summary
+
+
+def _finish(
+    source: Source,
+    data: Prepared,
+    estimator: Estimator,
+    context: Context,
+    names: Mapping[str, str],
+    notes: Notes,
+    folder: Path,
+) -> Summary:
+    started = time.perf_counter()
+    estimator.fit(data.train, data.validation, context)
+    fit_s = time.perf_counter() - started
+    others = baselines(data, replace(context, folder=context.folder / "baselines", logger=None))
+
+    with context.progress.bar("Scoring"), replacing(folder / run_folder.MODEL) as partial:
+        task = data.task.calibrate(estimator.predict(data.validation), data.validation)
+        save_model(Model(source.reader(), data.sampler, task, estimator, source.simulated), partial)
+        # The score is that of the folder which will be shared, not of the object in memory.
+        model = load_model(partial, estimator.device)
+        predictions = {"model": model.predict_windows(data.test), **others}
+        summary = Summary.of(
+            names,
+            model,
+            data,
+            scores={name: score(task, frame) for name, frame in predictions.items()},
+            notes=notes,
+            fit_s=fit_s,
+        )
+        write_text(pages.card(summary, model), partial / "README.md")
+
+    with context.progress.bar("Writing the report"):
+        write_table(predictions["model"], folder / run_folder.PREDICTIONS)
+        labelled = {summary.label(name): frame for name, frame in predictions.items()}
+        figures = [*task.figures(labelled), *estimator.figures(data.test)]
+        write_text(pages.report(summary, model, figures), folder / run_folder.REPORT)
+    return summary

@@ -1,0 +1,58 @@
+"""The baselines beside a model, and scores with intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from zoo.config import option
+from zoo.estimators import Context, build_estimator
+from zoo.model import tabulate
+from zoo.prepare import Prepared
+from zoo.tasks import Task
+
+MIN_GROUPS = 5
+_RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Score:
+    """A metric, with a 95% interval where there are enough groups."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+    def __str__(self) -> str:
+        digits = 4 if abs(self.value) < 0.1 else 3
+        interval = "" if self.low is None else f" [{self.low:.{digits}f}, {self.high:.{digits}f}]"
+        return f"{self.value:.{digits}f}{interval}"
+
+
+def baselines(data: Prepared, context: Context) -> dict[str, pd.DataFrame]:
+    """Test predictions of simpler things, fitted on the same groups as the model."""
+    boosting = build_estimator({"model": option("model", "boosting")})
+    boosting.fit(data.train, data.validation, context)
+    scores = {
+        "boosting": boosting.predict(data.test),
+        **data.task.rules(data.test),
+        "constant": np.full(len(data.test), data.train.target.mean()),
+    }
+    return {name: tabulate(data.test, {"score": score}) for name, score in scores.items()}
+
+
+def score(task: Task, predictions: pd.DataFrame) -> dict[str, Score]:
+    """Windows of one group are alike, so the bootstrap draws whole groups."""
+    columns = {str(name): values.to_numpy() for name, values in predictions.items()}
+    member, groups = pd.factorize(predictions["group"])
+    whole = task.metrics(columns, np.ones(len(predictions)))
+    values = {name: whole[name] for name in task.headings if np.isfinite(whole.get(name, np.nan))}
+    if len(groups) < MIN_GROUPS:
+        return {name: Score(float(value)) for name, value in values.items()}
+    chances = np.full(len(groups), 1 / len(groups))
+    counts = np.random.default_rng(0).multinomial(len(groups), chances, _RESAMPLES).astype(float)
+    drawn = pd.DataFrame([task.metrics(columns, count[member]) for count in counts])
+    return {
+        name: Score(float(value), *drawn[name].quantile([0.025, 0.975]).tolist())
+        for name, value in values.items()
+    }

@@ -1,0 +1,138 @@
+"""Whether and when a vehicle will collide, as one regression."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveFloat
+
+from datamodules.errors import UserError
+from datamodules.recordings import Recording
+from datamodules.windows import Windows
+from zoo.calibration import Curve
+from zoo.tasks import Task
+
+if TYPE_CHECKING:
+    from zoo.reports.figures import Figure
+
+TIME_LEFT = "true_time_to_collision_s"
+
+
+class CollisionTime(Task):
+    headings: ClassVar[dict[str, str]] = {
+        "r2": "R²",
+        "r2_before_event": "R² before the event",
+        "mse": "MSE",
+    }
+
+    horizon_s: PositiveFloat
+    target: Literal["urgency", "elapsed"]
+    elapsed_scale_s: PositiveFloat | None = None
+    probability: Curve | None = None
+    time_left_s: Curve | None = None
+
+    def fit(self, train: Sequence[Recording]) -> Self:
+        # If every recording collides, elapsed time tells only where its clip was cut.
+        if self.target == "urgency" or all(recording.events for recording in train):
+            return self.model_copy(update={"target": "urgency"})
+        longest_s = max(float(recording.time_s[-1]) for recording in train)
+        return self.model_copy(update={"elapsed_scale_s": longest_s})
+
+    def label(self, windows: Windows, recordings: Sequence[Recording]) -> Windows:
+        time_s = windows.index["time_s"].to_numpy()
+        # When the next collision comes: never, for a recording without any, and NaN after the last.
+        collision_s, start_s = np.full((2, len(windows)), np.nan)
+        rows_of = windows.index.groupby("recording").indices
+        for recording in recordings:
+            rows = rows_of.get(recording.name)
+            if rows is None or recording.events is None:
+                continue
+            events = sorted((event.instant_s, event.start_s) for event in recording.events)
+            marks = np.array([*events, (np.nan, np.nan) if events else (np.inf, np.inf)])
+            coming = np.searchsorted(marks[:-1, 0], time_s[rows], side="right")
+            collision_s[rows], start_s[rows] = marks[coming].T
+        left_s = (collision_s - time_s).round(6)
+        if self.elapsed_scale_s is None:
+            target = np.maximum(0, 1 - left_s / self.horizon_s)
+        else:
+            target = np.where(np.isinf(collision_s), 0, collision_s / self.elapsed_scale_s)
+        columns = {
+            "target": target,
+            TIME_LEFT: np.where(np.isinf(left_s), np.nan, left_s),
+            "before_event": np.where(np.isnan(target), np.nan, time_s < start_s),
+        }
+        return replace(windows, index=windows.index.assign(**columns))
+
+    def require_usable(self, windows: Windows, part: str) -> None:
+        if not (windows.target > 0).any():
+            raise UserError(
+                f"No window of the {part} groups ends within task.horizon_s={self.horizon_s:g} s "
+                "before a collision. Add vehicles that collided, use fewer split.folds, or "
+                "lengthen the horizon."
+            )
+        if np.ptp(windows.target) == 0:
+            raise UserError(f"Every window of the {part} groups has one target. Add recordings.")
+
+    def calibrate(self, scores: np.ndarray, validation: Windows) -> Self:
+        coming = validation.target > 0
+        left_s = validation.index[TIME_LEFT].to_numpy()[coming]
+        curves = {
+            "probability": Curve.fit(scores, coming.astype(float), increasing=True),
+            "time_left_s": Curve.fit(scores[coming], left_s, increasing=self.target == "elapsed"),
+        }
+        return self.model_copy(update=curves)
+
+    def answers(self, scores: np.ndarray) -> dict[str, np.ndarray]:
+        if not (self.probability and self.time_left_s):
+            raise UserError("The model has no calibration: its manifest is damaged.")
+        return {
+            "score": scores,
+            "prediction": scores.clip(0, 1),
+            "collision_probability": self.probability(scores),
+            "time_to_collision_s": self.time_left_s(scores),
+        }
+
+    def metrics(self, columns: Mapping[str, np.ndarray], weight: np.ndarray) -> dict[str, float]:
+        target, before = columns["target"], columns["before_event"]
+        error = (columns["score"] - target) ** 2
+        found = {"r2": _r2(target, error, weight), "mse": (weight * error).sum() / weight.sum()}
+        if not before.all():  # an instant has no "before" of its own
+            found["r2_before_event"] = _r2(target, error, weight * before)
+        return found
+
+    def rules(self, windows: Windows) -> dict[str, np.ndarray]:
+        inverse_ttc = windows.latest("lead_inverse_ttc")
+        if inverse_ttc is None or self.target != "urgency":
+            return {}
+        left_s = 1 / np.maximum(inverse_ttc.astype(float), 1 / self.horizon_s)
+        return {"range / closing speed": 1 - left_s / self.horizon_s}
+
+    def describe(self) -> str:
+        if self.elapsed_scale_s is not None:
+            return (
+                "The score is 0 for a vehicle that does not collide, and otherwise the time from "
+                f"the start of its log to the collision, over {self.elapsed_scale_s:g} s."
+            )
+        return (
+            f"The score is urgency: 0 until {self.horizon_s:g} s before a collision, then rising "
+            "evenly to 1. Windows after a recording's last collision are not scored."
+        )
+
+    def figures(self, predictions: Mapping[str, pd.DataFrame]) -> list["Figure"]:
+        from zoo.reports import collision_time as draw
+
+        return [
+            draw.approach(next(iter(predictions.values())), self.horizon_s),
+            draw.warnings(predictions, self.horizon_s),
+        ]
+
+
+def _r2(target: np.ndarray, error: np.ndarray, weight: np.ndarray) -> float:
+    mean = (weight * target).sum() / max(weight.sum(), 1)
+    spread = (weight * (target - mean) ** 2).sum()
+    return float(1 - (weight * error).sum() / spread) if spread > 1e-12 else np.nan
+
+
+COMPONENT = CollisionTime

@@ -1,0 +1,1 @@
+"""How a network is trained: the settings, the feature cache and the Lightning loop."""

@@ -1,0 +1,87 @@
+"""The LightningModule: mean squared error and AdamW on the trained part of a network."""
+
+import copy
+import math
+from typing import Any
+
+import lightning
+import torch
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+
+from datamodules.errors import UserError
+from zoo.networks import Features, Network
+from zoo.training.settings import Training
+
+_WARM_UP_SHARE = 0.15
+
+
+class Regression(lightning.LightningModule):
+    """Remembers its losses and its best weights, in checkpoints too."""
+
+    shares: torch.Tensor
+
+    def __init__(self, network: Network, training: Training, seed: int) -> None:
+        super().__init__()
+        self.trained, self.settings, self.seed = network.trained, training, seed
+        self.register_buffer("shares", network.shares, persistent=False)
+        self._backbone = network.backbone_parameters()
+        self.history: dict[str, list[float]] = {"training": [], "validation": []}
+        self.best: dict[str, torch.Tensor] = {}
+        self._errors: dict[str, list[torch.Tensor]] = {"training": [], "validation": []}
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        rate, pretrained = self.settings.learning_rate, set(self._backbone)
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in self.parameters() if p not in pretrained], "lr": rate},
+            {"params": self._backbone, "lr": rate * self.settings.backbone_rate_share},
+        ]
+        optimizer = torch.optim.AdamW(groups, weight_decay=self.settings.weight_decay, fused=True)
+        if self.settings.schedule == "constant":
+            return optimizer
+        steps = self.trainer.estimated_stepping_batches
+
+        def one_cycle(step: int) -> float:
+            done = (step + 0.5) / steps
+            cooled = (done - _WARM_UP_SHARE) / (1 - _WARM_UP_SHARE)
+            return done / _WARM_UP_SHARE if cooled < 0 else (1 + math.cos(math.pi * cooled)) / 2
+
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, one_cycle)
+        return {
+            "optimizer": optimizer,
+            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
+        }
+
+    def on_train_epoch_start(self) -> None:
+        # Dropout follows from the seed and the epoch, so a resumed run draws the same masks.
+        torch.manual_seed(self.seed * 10_007 + self.current_epoch)
+
+    def training_step(self, batch: tuple[Features, torch.Tensor]) -> torch.Tensor:
+        heads = self._heads(batch, "training")
+        return ((heads - batch[1][:, None]).square().mean(dim=0) * self.shares).sum()
+
+    def validation_step(self, batch: tuple[Features, torch.Tensor]) -> None:
+        self._heads(batch, "validation")
+
+    def on_validation_epoch_end(self) -> None:
+        losses = {part: torch.cat(errors).mean().item() for part, errors in self._errors.items()}
+        if not all(map(math.isfinite, losses.values())):
+            raise UserError("Training diverged. Lower training.learning_rate.")
+        if losses["validation"] < min(self.history["validation"], default=math.inf):
+            self.best = copy.deepcopy(self.trained.state_dict())
+        for part, loss in losses.items():
+            self.history[part].append(loss)
+            self._errors[part].clear()
+        self.log_dict({f"{part}_loss": loss for part, loss in losses.items()})
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(history=self.history, best=self.best)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history, self.best = checkpoint["history"], checkpoint["best"]
+
+    def _heads(self, batch: tuple[Features, torch.Tensor], part: str) -> torch.Tensor:
+        """(n, heads). The errors stay on the device until the epoch ends, so no step waits."""
+        features, target = batch
+        heads: torch.Tensor = self.trained(*features)
+        self._errors[part].append(((heads.detach() * self.shares).sum(dim=1) - target).square())
+        return heads

@@ -1,0 +1,76 @@
+"""The `training` and `trainer` sections of the config."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import lightning
+import torch
+from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from datamodules.errors import UserError
+from datamodules.settings import Settings
+from zoo.devices import find_device, gains_from_bfloat16
+
+# Arguments that `train_network` sets itself, or that would break its epochs.
+_RESERVED = {
+    "self", "barebones", "callbacks", "check_val_every_n_epoch", "default_root_dir",
+    "enable_checkpointing", "enable_model_summary", "enable_progress_bar", "fast_dev_run", "logger",
+    "num_nodes", "num_sanity_val_steps", "plugins", "strategy", "val_check_interval",
+}  # fmt: skip
+
+
+class Training(Settings):
+    learning_rate: PositiveFloat
+    backbone_rate_share: NonNegativeFloat
+    schedule: Literal["one_cycle", "constant"]
+    weight_decay: NonNegativeFloat
+    batch_size: int = Field(ge=2)
+    patience: PositiveInt
+    cache: bool
+    cache_memory_gb: NonNegativeFloat
+
+
+class Trainer(Settings):
+    """Other keys go to Lightning's Trainer as they are."""
+
+    model_config = ConfigDict(extra="allow")
+
+    accelerator: Literal["auto", "cpu", "gpu", "cuda"]
+    devices: PositiveInt | Literal["auto"] | list[NonNegativeInt]
+    max_epochs: PositiveInt
+    precision: Literal["auto", "32-true", "32", 32, "bf16-mixed", "bf16"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Both sections, settled for this machine."""
+
+    training: Training
+    trainer: Trainer
+    device: torch.device
+    reduced: bool
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        trainer = Trainer.check(config["trainer"], "trainer")
+        allowed = inspect.signature(lightning.Trainer.__init__).parameters.keys() - _RESERVED
+        if unknown := sorted((trainer.model_extra or {}).keys() - allowed):
+            raise UserError(f"trainer.{unknown[0]} is no argument of Trainer that can be set here.")
+        name: str = trainer.accelerator
+        if isinstance(trainer.devices, list) and len(trainer.devices) == 1:
+            name = name if name == "cpu" else f"cuda:{trainer.devices[0]}"
+        elif trainer.devices not in (1, "auto"):
+            raise UserError("A run trains on one device: set trainer.devices=1, or [N] for GPU N.")
+        device = find_device(name)
+        reduced = str(trainer.precision).startswith("bf16")
+        if trainer.precision == "auto":
+            reduced = gains_from_bfloat16(device)
+        return cls(Training.check(config["training"], "training"), trainer, device, reduced)
+
+    def public(self) -> dict[str, Any]:
+        """What a manifest records of the recipe."""
+        recipe = self.training.model_dump(exclude={"cache", "cache_memory_gb"})
+        precision = "bf16-mixed" if self.reduced else "32-true"
+        return recipe | {"max_epochs": self.trainer.max_epochs, "precision": precision}
