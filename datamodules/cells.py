@@ -1,7 +1,8 @@
-"""Columns of text turned into numbers, times and labels, or into an error that names the cell."""
+"""Columns turned into numbers, times and labels, or into an error that names the cell."""
 
+import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -11,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from datamodules.errors import UserError
+from datamodules.recordings import Categories
 
-_MISSING = pa.array(["", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"])
+MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 # Year last: the order of day and month has to be settled by the column itself.
 _YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4})"
@@ -20,7 +22,7 @@ _YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4})"
 
 @dataclass(frozen=True)
 class Table:
-    """The wanted columns of one file, as text."""
+    """The wanted columns of one file, as text. Those of numbers may all be parsed already."""
 
     where: str
     columns: pa.Table
@@ -31,36 +33,44 @@ class Table:
     def __contains__(self, name: str) -> bool:
         return name in self.columns.column_names
 
-    def text(self, name: str) -> pd.Series:
-        """Trimmed text; missing cells are NaN."""
-        return pd.Series(_clean(self.columns[name]).to_pandas(), dtype="str")
+    def categories(self, name: str, spell: Callable[[str], str] = str) -> Categories:
+        """Trimmed text. `spell` is called once for each distinct cell, and may merge them."""
+        encoded = self.columns[name].combine_chunks().dictionary_encode()
+        cells = [cell.strip() for cell in encoded.dictionary.to_pylist()]
+        names: dict[str, int] = {}
+        codes = [-1 if c in MISSING else names.setdefault(spell(c), len(names)) for c in cells]
+        return Categories(np.array(codes, np.int32)[encoded.indices.to_numpy()], tuple(names))
 
-    def identifiers(self, name: str) -> np.ndarray:
+    def identifiers(self, name: str) -> Categories:
         """Text that names something: never missing, and `12.0` is `12`."""
-        codes, distinct = pd.factorize(self.text(name))
-        self.require(name, codes >= 0, "is missing")
-        return np.array([re.sub(r"^(\d+)[.,]0+$", r"\1", x) for x in distinct], object)[codes]
+        found = self.categories(name, lambda cell: re.sub(r"^(\d+)[.,]0+$", r"\1", cell))
+        self.require(name, found.codes >= 0, "is missing")
+        return found
 
     def split_by(self, name: str) -> Iterator[tuple[str, np.ndarray]]:
         """Each identifier in a column, with the positions of its rows."""
-        codes, distinct = pd.factorize(self.identifiers(name))
-        members = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
-        return zip(distinct, members, strict=True)
+        found = self.identifiers(name)
+        order = np.argsort(found.codes, kind="stable")
+        return zip(
+            found.names, np.split(order, np.bincount(found.codes).cumsum()[:-1]), strict=True
+        )
 
     def numbers(self, names: Sequence[str]) -> np.ndarray:
-        """(rows, len(names)) float64. Missing and infinite cells are NaN."""
-        chunks = [chunk for name in names for chunk in self.columns[name].chunks]
-        cells = _clean(pa.chunked_array(chunks, pa.string()))
-        try:
-            parsed = cells.cast(pa.float64())
-        except pa.ArrowInvalid:
-            parsed = self._respell(cells, names).cast(pa.float64())
-        values = parsed.to_numpy().reshape(len(names), len(self)).T
+        """(len(names), rows) float64. Missing and infinite cells are NaN."""
+        chunks = [chunk for column in self.columns.select(names).columns for chunk in column.chunks]
+        cells = pa.chunked_array(chunks, chunks[0].type if chunks else pa.float64())
+        if cells.type == pa.string():
+            cells = self._respell(_clean(cells), names).cast(pa.float64())
+        values = cells.to_numpy().reshape(len(names), len(self))
         return np.where(np.isfinite(values), values, np.nan)
 
     def seconds(self, name: str) -> np.ndarray:
         """Dates with times of day as seconds since 1970, UTC where a zone is given; or NaN."""
-        text = self.text(name)
+        cells = _clean(self.columns[name])
+        if pc.all(pc.match_substring(cells, ":")).as_py():
+            with contextlib.suppress(pa.ArrowInvalid):  # plain ISO, which is the usual and quick
+                return cells.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy() / 1e6
+        text = pd.Series(cells.to_pandas(), dtype="str")
         present = text.notna().to_numpy()
         if not present.any():
             return np.full(len(self), np.nan)
@@ -81,7 +91,8 @@ class Table:
             self._refuse(name, int(np.argmin(good)), otherwise)
 
     def _refuse(self, name: str, row: int, problem: str) -> NoReturn:
-        cell = self.columns[name][row].as_py()[:40]
+        cell = self.columns[name][row].as_py()
+        cell = "" if cell is None else str(cell)[:40]
         raise UserError(f"{self.where}, data row {row + 1}: {name} {cell!r} {problem}.")
 
     def _respell(self, cells: pa.ChunkedArray, names: Sequence[str]) -> pa.ChunkedArray:
@@ -121,4 +132,4 @@ class Table:
 
 def _clean(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     cells = pc.utf8_trim_whitespace(cells)
-    return pc.if_else(pc.is_in(cells, _MISSING), None, cells)
+    return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)

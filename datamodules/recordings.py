@@ -2,18 +2,42 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 
 CATEGORY = "category"  # the unit of a channel whose values are names
 
 # What was repaired or left out, and how often. A run's summary shows it.
 Notes: TypeAlias = Counter[str]
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A column of names, as positions in `names`. -1 is missing."""
+
+    codes: np.ndarray
+    names: tuple[str, ...]
+
+    def __getitem__(self, rows: np.ndarray) -> "Categories":
+        return Categories(self.codes[rows], self.names)
+
+    def present(self) -> list[str]:
+        """The names that occur, sorted."""
+        counts = np.bincount(self.codes + 1, minlength=len(self.names) + 1)
+        return sorted(self.names[code] for code in np.flatnonzero(counts[1:]))
+
+    def positions(self, known: Sequence[str]) -> np.ndarray:
+        """For each row, its place in `known`: -1 if it is not there, and NaN if it is missing."""
+        places = {name: place for place, name in enumerate(known)}
+        return np.array([*(places.get(name, -1) for name in self.names), np.nan], "f4")[self.codes]
+
+    def tolist(self) -> list[str]:
+        """The name in each row; empty where it is missing."""
+        return [self.names[code] if code >= 0 else "" for code in self.codes]
 
 
 @dataclass(frozen=True)
@@ -32,7 +56,7 @@ class Recording:
 
     name: str
     time_s: np.ndarray  # (rows,), strictly increasing from 0
-    signals: Mapping[str, np.ndarray | pd.Categorical]  # each (rows,), float32; NaN is missing
+    signals: Mapping[str, np.ndarray | Categories]  # each (rows,), float32; NaN is missing
     units: Mapping[str, str]
     rate_hz: float  # nominal; rows may be missing or late
     group: str | None = None
@@ -42,10 +66,10 @@ class Recording:
         """A hash of the signals, the same however their file was saved."""
         digest = hashlib.sha256(self.time_s.tobytes())
         for values in self.signals.values():
-            if isinstance(values, pd.Categorical):
-                digest.update(pd.util.hash_array(values).tobytes())
-            else:
-                digest.update(np.where(np.isnan(values), np.inf, values).tobytes())
+            if isinstance(values, Categories):
+                digest.update(repr(present := values.present()).encode())
+                values = values.positions(present)
+            digest.update(np.where(np.isnan(values), np.inf, values).tobytes())
         return digest.hexdigest()
 
 

@@ -88,10 +88,10 @@ class Split(Settings):
         if not path.is_file():
             raise UserError(f"split.file={path} is no file. It should be a group,fold table.")
         table = read_named(InputFile.at(path), {"group": [], "fold": []})
-        numbers = table.numbers(["fold"])[:, 0]
+        numbers = table.numbers(["fold"])[0]
         table.require("fold", (numbers >= 0) & (numbers % 1 == 0), "is not a whole number")
         folds: dict[str, int] = {}
-        for group, fold in zip(table.identifiers("group"), map(int, numbers), strict=True):
+        for group, fold in zip(table.identifiers("group").tolist(), map(int, numbers), strict=True):
             if folds.setdefault(group, fold) != fold:
                 raise UserError(f"{path} puts group {group} in two folds. Keep one.")
         if self.folds not in (None, count := len(set(folds.values()))):

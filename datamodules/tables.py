@@ -1,4 +1,4 @@
-"""Delimited text as people save it, cut into columns of text.
+"""Delimited text as people save it, cut into columns.
 
 A reader knows the names or the shape of the columns that it wants. That decides the separator and
 where the table starts, so nothing is guessed from statistics.
@@ -6,7 +6,7 @@ where the table starts, so nothing is guessed from statistics.
 
 import csv
 import re
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from datamodules.cells import Table
+from datamodules.cells import MISSING, Table
 from datamodules.errors import UserError
 from datamodules.files import InputFile
 
@@ -41,6 +41,7 @@ def read_named(
     source: InputFile | pd.DataFrame,
     required: Mapping[str, Sequence[str]],
     optional: Mapping[str, Sequence[str]] | None = None,
+    numeric: Collection[str] = (),
 ) -> Table:
     """Read a table with a header. Each mapping gives a column's name and its other spellings."""
     spellings = {
@@ -62,13 +63,21 @@ def read_named(
     if isinstance(source, pd.DataFrame):
         return _from_frame(source, locate(list(source.columns), "The DataFrame"))
     text = _decode(source)
-    header = max(_first_lines(text), key=lambda x: sum(_plain(c) in spellings for c in x.cells))
-    return _parse(text[header.end :], header, locate(header.cells, source.name), source.name)
+    header, most = _Line([], ",", 0, 0), 0
+    for line in _first_lines(text):
+        found = len({spellings.get(_plain(cell)) for cell in line.cells} & required.keys())
+        if found > most:
+            header, most = line, found
+        if found == len(required):
+            break
+    positions = locate(header.cells, source.name)
+    return _parse(text[header.end :], header, positions, numeric, source.name)
 
 
 def read_positional(
     source: InputFile | pd.DataFrame,
     positions: Mapping[str, int],
+    numeric: Collection[str],
     is_row: Callable[[list[str]], bool],
     expected: str,
 ) -> Table:
@@ -81,7 +90,7 @@ def read_positional(
     first = next((line for line in _first_lines(text) if is_row(line.cells)), None)
     if first is None:
         raise LayoutError(f"{source.name} is not {expected}.")
-    return _parse(text[first.start :], first, positions, source.name)
+    return _parse(text[first.start :], first, positions, numeric, source.name)
 
 
 def _plain(header: str) -> str:
@@ -107,10 +116,13 @@ def _first_lines(text: str) -> Iterator[_Line]:
             yield _Line([cell.strip() for cell in cells], separator, line.start(), line.end())
 
 
-def _parse(body: str, first: _Line, positions: Mapping[str, int], where: str) -> Table:
+def _parse(
+    body: str, first: _Line, positions: Mapping[str, int], numeric: Collection[str], where: str
+) -> Table:
     names = [str(position) for position in range(len(first.cells))]
-    wanted = [names[position] for position in positions.values()]
-    ragged: list[Any] = []
+    for name, position in positions.items():
+        names[position] = name
+    data, ragged = pa.py_buffer(body.encode() + b"\n"), []
 
     def on_ragged_row(row: Any) -> str:
         if row.text.strip(f' \t"\x1a{first.separator}'):
@@ -118,27 +130,34 @@ def _parse(body: str, first: _Line, positions: Mapping[str, int], where: str) ->
             return "error"
         return "skip"
 
-    try:
-        columns = pyarrow.csv.read_csv(
-            pa.BufferReader(body.encode() + b"\n"),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=first.separator,
-                newlines_in_values=True,
-                invalid_row_handler=on_ragged_row,
-            ),
-            pyarrow.csv.ConvertOptions(
-                include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
-            ),
+    # Numbers that are not plain stay text, for `Table.numbers` to respell or refuse.
+    for number in (pa.float64(), pa.string()):
+        types = {name: number if name in numeric else pa.string() for name in positions}
+        try:
+            columns = pyarrow.csv.read_csv(
+                data,
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=first.separator,
+                    newlines_in_values='"' in body,
+                    invalid_row_handler=on_ragged_row,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    include_columns=list(positions),
+                    column_types=types,
+                    null_values=MISSING,
+                ),
+            )
+            return Table(where, _without_empty_rows(columns, where))
+        except pa.ArrowInvalid as error:
+            problem = f"it cannot be read as a table ({str(error)[:200]})."
+    if ragged:
+        problem = (
+            f"the row {ragged[0].text[:40]!r} has {ragged[0].actual_columns} columns, not "
+            f"{len(names)}. Mend or remove that row; the file may be cut off."
         )
-    except pa.ArrowInvalid as error:
-        if not ragged:
-            raise UserError(f"{where} cannot be read as a table: {error}") from None
-        raise UserError(
-            f"{where}: the row {ragged[0].text[:40]!r} has {ragged[0].actual_columns} columns, "
-            f"not {len(names)}. Mend or remove that row; the file may be cut off."
-        ) from None
-    return Table(where, _without_empty_rows(columns.rename_columns(list(positions)), where))
+    raise UserError(f"{where}: {problem}")
 
 
 def _from_frame(frame: pd.DataFrame, positions: Mapping[str, int]) -> Table:
@@ -151,8 +170,10 @@ def _from_frame(frame: pd.DataFrame, positions: Mapping[str, int]) -> Table:
 
 def _without_empty_rows(columns: pa.Table, where: str) -> pa.Table:
     filled = pa.scalar(False)
-    for column in columns.columns:
-        filled = pc.or_(filled, pc.not_equal(pc.utf8_trim_whitespace(column), ""))
+    for column in columns.itercolumns():
+        text = column.type == pa.string()
+        present = pc.not_equal(pc.utf8_trim_whitespace(column), "") if text else column.is_valid()
+        filled = pc.or_(filled, present)
         if pc.all(filled).as_py():
             return columns
     columns = columns.filter(filled)

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import PositiveFloat
 
 from datamodules.errors import UserError
-from datamodules.recordings import CATEGORY, Notes, Recording
+from datamodules.recordings import CATEGORY, Categories, Notes, Recording
 from datamodules.settings import Settings
 
 MAX_CATEGORIES = 64
@@ -174,9 +174,8 @@ class WindowSampler(Settings):
         matrix = np.empty((len(recording.time_s), len(channels)), np.float32)
         for column, channel in zip(matrix.T, channels, strict=True):
             values = recording.signals[channel.name]
-            if isinstance(values, pd.Categorical):
-                known = pd.Index(channel.categories or ()).get_indexer(values.categories)
-                column[:] = np.append(known, np.nan)[values.codes]
+            if isinstance(values, Categories):
+                column[:] = values.positions(channel.categories or ())
                 notes[f"values of {channel.name} not seen in training"] += int((column < 0).sum())
             else:
                 column[:] = values
@@ -189,8 +188,8 @@ def _channel(name: str, recordings: Sequence[Recording]) -> Channel:
         return Channel(name=name, unit=unit)
     seen: set[str] = set()
     for recording in recordings:
-        if isinstance(values := recording.signals.get(name), pd.Categorical):
-            seen.update(values.categories[np.unique(values.codes[values.codes >= 0])])
+        if isinstance(values := recording.signals.get(name), Categories):
+            seen.update(values.present())
     if len(seen) > MAX_CATEGORIES:
         raise UserError(
             f"{name} has {len(seen)} different values; the limit for categories is "

@@ -24,9 +24,9 @@ class Score:
     high: float | None = None
 
     def __str__(self) -> str:
-        digits = 4 if abs(self.value) < 0.1 else 3
-        interval = "" if self.low is None else f" [{self.low:.{digits}f}, {self.high:.{digits}f}]"
-        return f"{self.value:.{digits}f}{interval}"
+        form = "z.4f" if 0.001 < self.value < 0.1 else "z.3f"
+        interval = "" if self.low is None else f" [{self.low:{form}}, {self.high:{form}}]"
+        return f"{self.value:{form}}{interval}"
 
 
 def baselines(data: Prepared, context: Context) -> dict[str, pd.DataFrame]:
@@ -43,8 +43,9 @@ def baselines(data: Prepared, context: Context) -> dict[str, pd.DataFrame]:
 
 def score(task: Task, predictions: pd.DataFrame) -> dict[str, Score]:
     """Windows of one group are alike, so the bootstrap draws whole groups."""
+    predictions = predictions.sort_values("score", kind="stable")
     columns = {str(name): values.to_numpy() for name, values in predictions.items()}
-    member, groups = pd.factorize(predictions["group"])
+    member, groups = pd.factorize(predictions["group"], sort=True)
     whole = task.metrics(columns, np.ones(len(predictions)))
     values = {name: whole[name] for name in task.headings if np.isfinite(whole.get(name, np.nan))}
     if len(groups) < MIN_GROUPS:

@@ -1,7 +1,7 @@
 # A band of rows for each signal, with time across.
 kind: bands
 bands:
-  height: 112 # pixels; at least one for each signal
+  height: 152 # pixels; at least one for each signal
   width: 16 # pixels: the latest samples, stretched if the window has fewer
   one_hot: true # the three codes of a categorical signal
   collision_share: true

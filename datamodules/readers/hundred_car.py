@@ -3,6 +3,7 @@
 Every channel is computed from its own row alone, so no sample depends on an earlier or later one.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
@@ -12,7 +13,7 @@ import pandas as pd
 
 from datamodules.cells import Table
 from datamodules.files import InputFile
-from datamodules.recordings import CATEGORY, Event, Notes, Recording, time_order
+from datamodules.recordings import CATEGORY, Categories, Event, Notes, Recording, time_order
 from datamodules.sources import TableReader
 from datamodules.tables import read_positional
 
@@ -32,7 +33,11 @@ UNITS = {
     "lead_speed": "m/s",
     "lead_nearness": "1/m",
     "lead_inverse_ttc": "1/s",
+    "lead_inverse_headway": "1/s",
+    "lead_needed_braking": "m/s²",
     "ahead_inverse_ttc": "1/s",
+    "nearest_nearness": "1/m",
+    "nearest_range_rate": "m/s",
     "nearest_offset": "m",
     "rear_nearness": "1/m",
     "rear_range_rate": "m/s",
@@ -62,6 +67,7 @@ _SCALARS = {
 _RADAR = {f"radar column {position + 1}": position for position in range(20, 76)}
 _ACCELERATIONS = ("lateral_acceleration", "longitudinal_acceleration")
 _COUNTED_HEADERS = (["0", "1", "2"], ["1", "2", "3"])  # what pandas and spreadsheets may add
+_NUMERIC = _SCALARS | _RADAR
 _EVENT_COLUMNS = {"event": 0, "vehicle": 1, "start_sync": 2, "end_sync": 3, "severity": 4}
 
 
@@ -85,32 +91,33 @@ class HundredCar(TableReader):
             whole = len(cells) >= _WIDTH and not any(cells[_WIDTH:])
             return whole and cells[0][:1].isdigit() and cells[:3] not in _COUNTED_HEADERS
 
-        return read_positional(source, {"event": 0, **_SCALARS, **_RADAR}, is_row, self.series)
+        return read_positional(source, {"event": 0, **_NUMERIC}, _NUMERIC, is_row, self.series)
 
     def read_labels(self, file: InputFile) -> Iterable[tuple[str, _Label]]:
         table = read_positional(
             file,
             _EVENT_COLUMNS,
+            ["start_sync", "end_sync"],
             lambda cells: len(cells) >= 5 and cells[0][:1].isdigit() and cells[2][:1].isdigit(),
             "a 100-Car event table: event id, vehicle, start sync, end sync, Crash or Near-Crash",
         )
-        start, end = table.numbers(["start_sync", "end_sync"]).T
+        start, end = table.numbers(["start_sync", "end_sync"])
         table.require("end_sync", end >= start, "is missing or before the start")
-        severity = table.text("severity").str.lower().str.replace(r"[\s-]+", "_", regex=True)
-        known = severity.isin(("crash", "near_crash")).to_numpy()
+        severity = table.categories("severity", lambda cell: re.sub(r"[\s-]+", "_", cell.lower()))
+        known = severity.positions(("crash", "near_crash")) >= 0
         table.require("severity", known, "is neither Crash nor Near-Crash")
-        labels = map(_Label, table.identifiers("vehicle"), start, end, severity)
-        return zip(table.identifiers("event"), labels, strict=True)
+        labels = map(_Label, table.identifiers("vehicle").tolist(), start, end, severity.tolist())
+        return zip(table.identifiers("event").tolist(), labels, strict=True)
 
     def recordings(
         self, table: Table, labels: dict[str, _Label], notes: Notes
     ) -> Iterator[Recording]:
-        values = table.numbers([*_SCALARS, *_RADAR])
-        table.require("sync", ~np.isnan(values[:, 0]), "is missing")
+        values = table.numbers(list(_NUMERIC))
+        table.require("sync", ~np.isnan(values[0]), "is missing")
         for event, members in table.split_by("event"):
-            rows = values[members[time_order(values[members, 0], notes)]]
-            raw = dict(zip(_SCALARS, rows.T, strict=False))
-            signals = _signals(raw, radar=rows[:, len(_SCALARS) :], notes=notes)
+            columns = values.take(members[time_order(values[0, members], notes)], axis=1)
+            raw = dict(zip(_SCALARS, columns, strict=False))
+            signals = _signals(raw, radar=columns[len(_SCALARS) :], notes=notes)
             time_s = (raw["sync"] - raw["sync"][0]) / RATE_HZ
             label = labels.get(event)
             conflict = _conflict(label, raw, notes) if label else None
@@ -133,7 +140,7 @@ def _conflict(label: _Label, raw: dict[str, np.ndarray], notes: Notes) -> tuple[
 
 def _signals(
     raw: dict[str, np.ndarray], radar: np.ndarray, notes: Notes
-) -> dict[str, np.ndarray | pd.Categorical]:
+) -> dict[str, np.ndarray | Categories]:
     speed = np.where(raw["speed"] >= 0, raw["speed"], raw["gps_speed"])
     speed = _in_range(speed, _MAX_MPH) * _MPH
     numbers = {"pedal": raw["pedal"], "speed": speed, "yaw_rate": raw["yaw_rate"]}
@@ -144,16 +151,17 @@ def _signals(
         numbers[name] = np.where(raw[f"{name}_probability"] > 0, sign * raw[name] * _INCH, np.nan)
     numbers |= _radar_signals(radar)
     numbers["lead_speed"] = speed + numbers["lead_range_rate"]
+    numbers["lead_inverse_headway"] = np.fmax(0, speed / np.maximum(numbers["lead_range"], 2))
     return {name: values.astype(np.float32) for name, values in numbers.items()} | {
-        "brake": _named(raw["brake"], ["off", "on"]),
-        "turn_signal": _named(raw["turn_signal"], ["off", "left", "right", "both"]),
+        "brake": _named(raw["brake"], "off", "on"),
+        "turn_signal": _named(raw["turn_signal"], "off", "left", "right", "both"),
     }
 
 
 def _radar_signals(radar: np.ndarray) -> dict[str, np.ndarray]:
-    """(rows, 56) slots in no order, as signals of the targets that matter."""
-    # Each is (rows, 2, slots): ahead, then behind.
-    target, range_ft, rate_ft_s, azimuth = radar.reshape(-1, 4, 2, _SLOTS).swapaxes(0, 1)
+    """(56, rows) slots in no order, as signals of the targets that matter."""
+    # Each is (2, slots, rows): ahead, then behind.
+    target, range_ft, rate_ft_s, azimuth = radar.reshape(4, 2, _SLOTS, -1)
     range_m, rate = range_ft * _FOOT, rate_ft_s * _FOOT
     offset = -range_m * np.sin(azimuth)  # to the left, like lateral acceleration
     seen = (target > 0) & (range_m > 0) & (range_m < _MAX_RANGE_M)
@@ -161,21 +169,26 @@ def _radar_signals(radar: np.ndarray) -> dict[str, np.ndarray]:
     in_lane = seen & (abs(offset) < _HALF_LANE_M)
     inverse_ttc = -rate / np.maximum(range_m, 1)
 
-    def nearest(values: np.ndarray, among: np.ndarray) -> np.ndarray:
-        slot = np.where(among, range_m, np.inf).argmin(axis=2, keepdims=True)
-        return np.take_along_axis(np.where(among, values, np.nan), slot, axis=2)[..., 0].T
+    def nearest(side: int, among: np.ndarray, *values: np.ndarray) -> list[np.ndarray]:
+        slot = np.where(among[side], range_m[side], np.inf).argmin(axis=0)
+        at = side, slot, np.arange(len(slot))
+        return [np.where(among[at], value[at], np.nan) for value in values]
 
-    lead_range, rear_range = nearest(range_m, in_lane)
-    lead_rate, rear_rate = nearest(rate, in_lane)
+    lead_range, lead_rate, lead_inverse_ttc = nearest(0, in_lane, range_m, rate, inverse_ttc)
+    rear_range, rear_rate = nearest(1, in_lane, range_m, rate)
+    any_range, any_rate, any_offset = nearest(0, seen, range_m, rate, offset)
     threats = np.where(seen & (abs(offset) < _CUT_IN_M), inverse_ttc, 0)
     return {
         "lead_range": lead_range,
         "lead_range_rate": lead_rate,
-        "lead_nearness": np.nan_to_num(1 / (lead_range + 5)),
-        "lead_inverse_ttc": np.nan_to_num(nearest(inverse_ttc, in_lane)[0]),
-        "ahead_inverse_ttc": threats[:, 0].max(axis=1, initial=0),
-        "nearest_offset": nearest(offset, seen)[0],
-        "rear_nearness": np.nan_to_num(1 / (rear_range + 5)),
+        "lead_nearness": np.fmax(0, 1 / (lead_range + 5)),
+        "lead_inverse_ttc": np.where(np.isnan(lead_range), 0, lead_inverse_ttc),
+        "lead_needed_braking": np.fmax(0, np.maximum(-lead_rate, 0) * lead_inverse_ttc / 2),
+        "ahead_inverse_ttc": threats[0].max(axis=0, initial=0),
+        "nearest_nearness": np.fmax(0, 1 / (any_range + 5)),
+        "nearest_range_rate": any_rate,
+        "nearest_offset": any_offset,
+        "rear_nearness": np.fmax(0, 1 / (rear_range + 5)),
         "rear_range_rate": rear_rate,
     }
 
@@ -184,9 +197,9 @@ def _in_range(values: np.ndarray, limit: float) -> np.ndarray:
     return np.where(abs(values) <= limit, values, np.nan)
 
 
-def _named(codes: np.ndarray, names: list[str]) -> pd.Categorical:
-    known = np.isin(codes, range(len(names)))
-    return pd.Categorical.from_codes(np.where(known, codes, -1).astype(np.int8), pd.Index(names))
+def _named(codes: np.ndarray, *names: str) -> Categories:
+    known = (codes >= 0) & (codes < len(names))
+    return Categories(np.where(known, codes, -1).astype(np.int8), names)
 
 
 COMPONENT = HundredCar

@@ -9,7 +9,7 @@ import pandas as pd
 from datamodules.cells import Table
 from datamodules.errors import UserError
 from datamodules.files import InputFile
-from datamodules.recordings import CATEGORY, Event, Notes, Recording, time_order
+from datamodules.recordings import CATEGORY, Categories, Event, Notes, Recording, time_order
 from datamodules.sources import TableReader
 from datamodules.tables import read_named
 
@@ -45,6 +45,7 @@ COLUMNS = {
     "speed": Column("车速", "km/h"),
     "steering_angle": Column("方向盘转角", "deg"),
 }
+_NUMERIC = [name for name, column in COLUMNS.items() if not column.states]
 _UNITS = {name: column.unit for name, column in COLUMNS.items()}
 
 
@@ -60,27 +61,28 @@ class IovContest(TableReader):
             source,
             required={"vehicle": [VEHICLE], "time": [TIME]},
             optional={name: [column.header] for name, column in COLUMNS.items()},
+            numeric=_NUMERIC,
         )
 
     def read_labels(self, file: InputFile | pd.DataFrame) -> Iterable[tuple[str, float | None]]:
         """For each vehicle, when it collided; None if it did not."""
         table = read_named(file, {"vehicle": [VEHICLE], "label": [LABEL], "time": [LABEL_TIME]})
-        collided, times = table.numbers(["label"])[:, 0], table.seconds("time")
+        collided, times = table.numbers(["label"])[0], table.seconds("time")
         table.require("label", np.isin(collided, (0, 1)), "is neither 0 nor 1")
         table.require("time", (collided == 0) | ~np.isnan(times), "is missing for a collision")
         instants = [float(time) if hit else None for hit, time in zip(collided, times, strict=True)]
-        return zip(table.identifiers("vehicle"), instants, strict=True)
+        return zip(table.identifiers("vehicle").tolist(), instants, strict=True)
 
     def recordings(
         self, table: Table, labels: dict[str, float | None], notes: Notes
     ) -> Iterator[Recording]:
         times = table.seconds("time")
-        numeric = [name for name, c in COLUMNS.items() if name in table and not c.states]
+        numeric = [name for name in _NUMERIC if name in table]
         numbers = table.numbers(numeric).astype(np.float32)
-        signals: dict[str, np.ndarray | pd.Categorical] = dict(zip(numeric, numbers.T, strict=True))
+        signals: dict[str, np.ndarray | Categories] = dict(zip(numeric, numbers, strict=True))
         for name, column in COLUMNS.items():
             if name in table and column.states:
-                signals[name] = _states(table.text(name), column.states)
+                signals[name] = _states(table, name, column.states)
         for vehicle, members in table.split_by("vehicle"):
             rows = members[time_order(times[members], notes)]
             if not len(rows):
@@ -95,12 +97,10 @@ class IovContest(TableReader):
             yield Recording(vehicle, time_s, kept, _UNITS, RATE_HZ, vehicle, events)
 
 
-def _states(text: pd.Series, states: dict[str, str]) -> pd.Categorical:
+def _states(table: Table, name: str, states: dict[str, str]) -> Categories:
     """Known states under our names, others as they are written, in lower case."""
-    names = {spelling.casefold(): name for name, spelling in states.items()}
-    codes, written = pd.factorize(text)
-    named = pd.Categorical([names.get(cell.casefold(), cell.casefold()) for cell in written])
-    return named.take(codes, allow_fill=True)
+    names = {spelling.casefold(): state for state, spelling in states.items()}
+    return table.categories(name, lambda cell: names.get(cell.casefold(), cell.casefold()))
 
 
 COMPONENT = IovContest

@@ -3,7 +3,7 @@
 Each driver follows a lead car by the intelligent driver model, and acts on what they last saw.
 Spells of inattention build up and pass. They lengthen glances away from the road and shorten the
 headway, which shows in the steering and the pedals. A collision is the gap reaching zero, so it
-takes a lead car that slows at the wrong moment: most spells end well.
+takes a lead car that slows at the wrong moment.
 """
 
 from dataclasses import dataclass
@@ -108,10 +108,10 @@ def _drive(recklessness: np.ndarray, rows: int, random: np.random.Generator) -> 
         lead_braking = np.where(change, random.uniform(1, 3.5, count), lead_braking)
         lead_speed += np.clip(lead_goal - lead_speed, -lead_braking, 1.5) * _STEP_S
 
-        in_spell ^= happens(np.where(in_spell, 130, 1100 - 800 * recklessness))
-        inattention += (in_spell - inattention) * _STEP_S / np.where(in_spell, 70, 15)
+        in_spell ^= happens(np.where(in_spell, 200, 1100 - 800 * recklessness))
+        inattention += (in_spell - inattention) * _STEP_S / np.where(in_spell, 50, 15)
         glance = (away_s <= 0) & happens(12 - 9 * inattention)
-        length_s = random.uniform(0.6, 1.2, count) * (0.6 + 3.6 * inattention**2)
+        length_s = random.uniform(0.6, 1.2, count) * (0.6 + 10 * inattention**2)
         away_s = np.where(glance, length_s, away_s - _STEP_S)
         looking = away_s <= 0
 
@@ -128,7 +128,7 @@ def _drive(recklessness: np.ndarray, rows: int, random: np.random.Generator) -> 
 
         # The car drifts in its lane while nobody looks, and is then steered back.
         bend += -bend * _STEP_S / 20 + random.normal(0, 0.25, count)
-        drift += random.normal(0, usual_wander * np.where(looking, 0.3, 3.0))
+        drift += random.normal(0, usual_wander * (0.3 + 2.5 * inattention + ~looking))
         drift *= np.where(looking, 0.85, 1)
         steering = np.where(speed > 0.5, bend + 2 * drift, steering)
 

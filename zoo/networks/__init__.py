@@ -52,7 +52,7 @@ class Network(nn.Module):
 
     def batch_size(self, device: torch.device) -> int:
         """For inference: on a CPU the feature maps should stay in its cache."""
-        budget = 2**21 if device.type == "cpu" else 2**27
+        budget = 2**23 if device.type == "cpu" else 2**27
         return max(1, min(4096, budget // self.values_per_window))
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:

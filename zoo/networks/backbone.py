@@ -14,6 +14,7 @@ from zoo.networks import Features, Network, NetworkSettings
 from zoo.networks.blocks import Blocks, FrozenBlocks, frozen_count
 from zoo.networks.heads import Head
 from zoo.networks.pretrained import Pretrained, check_name
+from zoo.networks.small_maps import speed_up
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -59,6 +60,7 @@ class BackboneNetwork(Network):
         frozen = frozen_count(blocks, settings.freeze)
         self.fixed = _Fixed(encoder, FrozenBlocks(*blocks[:frozen]), scaler)
         self.trained = _Trained(Blocks(*blocks[frozen:]).train(), heads, head.sigmoid)
+        speed_up(self.trained.blocks)
         self.register_buffer("shares", torch.tensor(shares), persistent=False)
 
     @torch.no_grad()

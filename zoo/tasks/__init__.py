@@ -47,7 +47,7 @@ class Task(Component):
 
     @abstractmethod
     def metrics(self, columns: Mapping[str, np.ndarray], weight: np.ndarray) -> dict[str, float]:
-        """Score columns of predictions, each row counting `weight` times. NaN: not defined."""
+        """Score predictions, given in order of score, each `weight` times. NaN: not defined."""
 
     def rules(self, windows: Windows) -> dict[str, np.ndarray]:
         """The scores of baselines that need no training, by name."""

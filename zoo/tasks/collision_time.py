@@ -23,8 +23,9 @@ TIME_LEFT = "true_time_to_collision_s"
 class CollisionTime(Task):
     headings: ClassVar[dict[str, str]] = {
         "r2": "R²",
-        "r2_before_event": "R² before the event",
         "mse": "MSE",
+        "r2_before_event": "R² before the event",
+        "auc_before_event": "AUC before the event",
     }
 
     horizon_s: PositiveFloat
@@ -100,6 +101,7 @@ class CollisionTime(Task):
         found = {"r2": _r2(target, error, weight), "mse": (weight * error).sum() / weight.sum()}
         if not before.all():  # an instant has no "before" of its own
             found["r2_before_event"] = _r2(target, error, weight * before)
+            found["auc_before_event"] = _auc(target > 0, columns["score"], weight * before)
         return found
 
     def rules(self, windows: Windows) -> dict[str, np.ndarray]:
@@ -133,6 +135,14 @@ def _r2(target: np.ndarray, error: np.ndarray, weight: np.ndarray) -> float:
     mean = (weight * target).sum() / max(weight.sum(), 1)
     spread = (weight * (target - mean) ** 2).sum()
     return float(1 - (weight * error).sum() / spread) if spread > 1e-12 else np.nan
+
+
+def _auc(positive: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float:
+    """The area under the ROC curve, for rows in order of score. Ties count half."""
+    level = np.cumsum(np.diff(score, prepend=score[0]) > 0)
+    hits, calm = np.bincount(level, weight * positive), np.bincount(level, weight * ~positive)
+    pairs = hits.sum() * calm.sum()
+    return float((hits * (calm.cumsum() - calm / 2)).sum() / pairs) if pairs else np.nan
 
 
 COMPONENT = CollisionTime

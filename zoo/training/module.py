@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 from typing import Any
 
 import lightning
@@ -10,6 +11,7 @@ from lightning.pytorch.utilities.types import OptimizerLRScheduler
 
 from datamodules.errors import UserError
 from zoo.networks import Features, Network
+from zoo.training.graphs import graphed
 from zoo.training.settings import Training
 
 _WARM_UP_SHARE = 0.15
@@ -28,6 +30,7 @@ class Regression(lightning.LightningModule):
         self.history: dict[str, list[float]] = {"training": [], "validation": []}
         self.best: dict[str, torch.Tensor] = {}
         self._errors: dict[str, list[torch.Tensor]] = {"training": [], "validation": []}
+        self._step: Callable[..., torch.Tensor] | None = None
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         rate, pretrained = self.settings.learning_rate, set(self._backbone)
@@ -56,11 +59,17 @@ class Regression(lightning.LightningModule):
         torch.manual_seed(self.seed * 10_007 + self.current_epoch)
 
     def training_step(self, batch: tuple[Features, torch.Tensor]) -> torch.Tensor:
-        heads = self._heads(batch, "training")
-        return ((heads - batch[1][:, None]).square().mean(dim=0) * self.shares).sum()
+        features, target = batch
+        if self._step is None:
+            # A graph reuses its gradient buffers, so it cannot add up several batches.
+            usable = target.is_cuda and self.trainer.accumulate_grad_batches == 1
+            self._step = (graphed(self.trained, features) if usable else self.trained).__call__
+        heads = self._step(*features)
+        self._keep_errors(heads, target, "training")
+        return ((heads - target[:, None]).square().mean(dim=0) * self.shares).sum()
 
     def validation_step(self, batch: tuple[Features, torch.Tensor]) -> None:
-        self._heads(batch, "validation")
+        self._keep_errors(self.trained(*batch[0]), batch[1], "validation")
 
     def on_validation_epoch_end(self) -> None:
         losses = {part: torch.cat(errors).mean().item() for part, errors in self._errors.items()}
@@ -79,9 +88,6 @@ class Regression(lightning.LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.history, self.best = checkpoint["history"], checkpoint["best"]
 
-    def _heads(self, batch: tuple[Features, torch.Tensor], part: str) -> torch.Tensor:
-        """(n, heads). The errors stay on the device until the epoch ends, so no step waits."""
-        features, target = batch
-        heads: torch.Tensor = self.trained(*features)
+    def _keep_errors(self, heads: torch.Tensor, target: torch.Tensor, part: str) -> None:
+        """They stay on the device until the epoch ends, so that no step waits for it."""
         self._errors[part].append(((heads.detach() * self.shares).sum(dim=1) - target).square())
-        return heads

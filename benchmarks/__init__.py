@@ -1,0 +1,1 @@
+"""Timings beside the peers. Run a module with `python -m benchmarks.NAME --help`."""

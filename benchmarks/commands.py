@@ -1,0 +1,31 @@
+"""Whole commands, start-up included: time and peak memory, at the usual size and ten times it."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks.common import command, real_data
+
+
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    study = real_data("hundred_car")
+    with tempfile.TemporaryDirectory() as temporary:
+        run, out = Path(temporary, "study"), Path(temporary, "predictions.csv")
+        train = ["train", "model=efficientnet_b4", "task=collision_time"]
+        real = ["data=hundred_car", f"data.path={study}", f"output_dir={run}"]
+        rows: dict[str, list[object]] = {
+            "--help": ["--help"],
+            "list": ["list"],
+            "train --help": ["train", "--help"],
+            "train, simulated": [*train, f"output_dir={temporary}/usual"],
+            "train, ten times that": [*train, "data.vehicles=3000", f"output_dir={temporary}/big"],
+            "train, 100-Car": [*train, *real],
+            "predict, 100-Car": ["predict", run / "model", study, "--out", out],
+        }
+        for name, arguments in rows.items():
+            print(f"{name}: {command(*arguments)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+import os
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from datamodules.sources import build_source
+from datamodules.splits import Split
+from datamodules.windows import WindowSampler
+from zoo.cli import main
+from zoo.config import compose
+from zoo.prepare import prepare
+from zoo.tasks import build_task
+
+import fakes
+
+ROOT = Path(__file__).parents[1]
+# No download, a small image and few steps.
+QUICK = ["model.weights=none", "encoder.bands.height=32", "trainer.max_epochs=3"]
+QUICK += ["training.batch_size=32", "trainer=cpu"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    def refusal(self):
+        """The message of a command that failed as it should: briefly, with no traceback."""
+        assert self.code == 1, self.err
+        message = self.err[self.err.index("roadzoo: ") :]
+        assert len(message) < 600
+        assert "Traceback" not in self.err
+        return message
+
+
+@pytest.fixture
+def roadzoo(capsys, tmp_path, monkeypatch):
+    """The command, in this process and in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        code = main([str(argument) for argument in arguments])
+        return Result(code, *capsys.readouterr())
+
+    return call
+
+
+def start(*arguments, cwd, **environment):
+    """`python train.py`, in a process of its own."""
+    return subprocess.Popen(
+        [sys.executable, ROOT / "train.py", *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process):
+    out, err = process.communicate(timeout=600)
+    return Result(process.returncode, out, err)
+
+
+def prepared(overrides):
+    config, notes = compose(overrides), Counter()
+    parts = Split(**config["split"]), WindowSampler(**config["sampler"]), build_task(config["task"])
+    return config, prepare(build_source(config["data"]).load(notes), *parts, notes)
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    return fakes.write_study(tmp_path_factory.mktemp("study"))
+
+
+@pytest.fixture(scope="session")
+def on_study(study):
+    return ["data=hundred_car", f"data.path={study}"]
+
+
+@pytest.fixture(scope="session")
+def network_run(on_study, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("network")
+    assert main(["train", "model=efficientnet_b4", *on_study, *QUICK, f"output_dir={folder}"]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def boosting_run(on_study, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("boosting")
+    assert main(["train", "model=boosting", *on_study, f"output_dir={folder}"]) == 0
+    return folder
+
+
+@pytest.fixture(params=["network_run", "boosting_run"])
+def any_run(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "ROADZOO_DATA" not in os.environ:
+        pytest.skip("ROADZOO_DATA is not set")
+    return Path(os.environ["ROADZOO_DATA"]).resolve()

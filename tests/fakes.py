@@ -1,0 +1,68 @@
+"""Small made-up data, in the real file layouts."""
+
+import numpy as np
+import pandas as pd
+
+from datamodules.recordings import CATEGORY, Categories, Recording
+from datamodules.windows import WindowSampler
+
+EVENT_TABLE = "100CarEventVideoReducedData_v1_5.txt"
+CONTEST_LOG = """\
+车号,采集时间,加速踏板位置,制动踏板状态,整车钥匙状态,低压蓄电池电压,车速
+7,2020-11-29 23:59:56,10.0,未踩,ON,13.96,30.125
+7,2020-11-29 23:59:58,0.0,踩下,ON,13.91,12.5
+7,2020-11-30 00:00:00,0.0,踩下,OFF,,0.0
+"""
+
+
+def clip(event, rows=220, conflict=180, first_sync=1000):
+    """A 100-Car series: a lead car closes in and the driver brakes, hardest at row `conflict`."""
+    random = np.random.default_rng(event)
+    time_s = np.arange(rows) / 10
+    danger = np.exp(-(((time_s - conflict / 10) / 2) ** 2))
+    table = np.zeros((rows, 79))
+    table[:, 0], table[:, 1], table[:, 2] = event, first_sync + np.arange(rows), time_s
+    table[:, 3] = 20 * (1 - danger) + random.normal(0, 1, rows)
+    table[:, 4] = 30 + random.normal(0, 1, rows)
+    table[:, 6], table[:, 8] = random.normal(0, 1, rows), random.normal(0, 0.01, rows)
+    table[:, 9] = -0.4 * danger + random.normal(0, 0.02, rows)
+    table[conflict, 9] = -0.9
+    table[:, 20], table[:, 34], table[:, 48] = 5, 100 - 70 * danger, -20 * danger
+    table[:, 77] = danger > 0.5
+    return pd.DataFrame(table.round(4))
+
+
+def write_clip(frame, path):
+    frame.to_csv(path, header=False, index=False, na_rep=".", float_format="%.10g")
+    return path
+
+
+def write_study(folder, vehicles=15):
+    """Two clips for each vehicle, and the event table."""
+    folder.mkdir(exist_ok=True)
+    lines = []
+    for n in range(2 * vehicles):
+        event, conflict = 8000 + n, 150 + 7 * n % 50
+        write_clip(clip(event, conflict=conflict), folder / f"HundredCar_Public_{event}.txt")
+        start, end = 1000 + conflict - 15, 1000 + conflict + 10
+        lines.append(f"{event}\t{1000 + n // 2}\t{start}\t{end}\tNear-Crash\tsome, text\n")
+    (folder / EVENT_TABLE).write_text("".join(lines))
+    return folder
+
+
+def recording(time_s, name="r", events=None, **signals):
+    """At 1 Hz. Lists of strings become categories; without signals, `x` is the row's time."""
+    time_s = np.asarray(time_s, float)
+    columns, units = {}, {}
+    for channel, values in (signals or {"x": time_s}).items():
+        if isinstance(values[0], str):
+            codes, names = pd.factorize(np.array([v or None for v in values], object))
+            columns[channel], units[channel] = Categories(codes, tuple(names)), CATEGORY
+        else:
+            columns[channel], units[channel] = np.asarray(values, np.float32), "m"
+    return Recording(name, time_s, columns, units, 1.0, name, events)
+
+
+def sampler(window_s=3, stride_s=1, max_gap_s=2, first_end_s=None):
+    spans = {"window_s": window_s, "stride_s": stride_s, "first_end_s": first_end_s}
+    return WindowSampler(**spans, max_gap_s=max_gap_s, channels=None, exclude=())
