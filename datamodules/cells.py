@@ -2,8 +2,10 @@
 
 import contextlib
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import NoReturn
 
 import numpy as np
@@ -36,14 +38,14 @@ class Table:
     def categories(self, name: str, spell: Callable[[str], str] = str) -> Categories:
         """Trimmed text. `spell` is called once for each distinct cell, and may merge them."""
         encoded = self.columns[name].combine_chunks().dictionary_encode()
-        cells = [cell.strip() for cell in encoded.dictionary.to_pylist()]
+        cells = [unicodedata.normalize("NFKC", c).strip() for c in encoded.dictionary.to_pylist()]
         names: dict[str, int] = {}
         codes = [-1 if c in MISSING else names.setdefault(spell(c), len(names)) for c in cells]
         return Categories(np.array(codes, np.int32)[encoded.indices.to_numpy()], tuple(names))
 
     def identifiers(self, name: str) -> Categories:
-        """Text that names something: never missing, and `12.0` is `12`."""
-        found = self.categories(name, lambda cell: re.sub(r"^(\d+)[.,]0+$", r"\1", cell))
+        """Text that names something: never missing, and whole numbers as plain digits."""
+        found = self.categories(name, _identifier)
         self.require(name, found.codes >= 0, "is missing")
         return found
 
@@ -128,6 +130,15 @@ class Table:
             unclear = "may be day first or month first. Save the dates as year-month-day"
             self._refuse(name, int(text.notna().argmax()), unclear)
         return r"\3-\1-\2"
+
+
+def _identifier(cell: str) -> str:
+    """Undo what a spreadsheet does to a number: `1200.0`, `1,200` and `1.2E+03` are `1200`."""
+    if re.fullmatch(r"[1-9]\d{0,2}(([, ]\d{3})+|\.(?!000)\d{3})", cell):
+        return re.sub(r"\D", "", cell)
+    if re.fullmatch(r"\d+[.,]0+|\d[.,]\d+[eE]\+\d\d", cell):
+        return f"{Decimal(cell.replace(',', '.')).normalize():f}"
+    return cell
 
 
 def _clean(cells: pa.ChunkedArray) -> pa.ChunkedArray:

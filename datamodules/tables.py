@@ -21,7 +21,7 @@ from datamodules.errors import UserError
 from datamodules.files import InputFile
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
-_SEPARATORS = ",\t;|"
+_SEPARATORS = "\t,;|"
 _MAX_TITLE_LINES = 30
 
 

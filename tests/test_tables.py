@@ -45,6 +45,7 @@ SAME = {
     "title": "Vehicle 7, November\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,,,,,\n  \n"),
     "spaces": CLEAN.replace(",", " , "),
+    "full-width letters": CLEAN.replace("ON", "\uff2f\uff2e\xa0"),
     "letter case": CLEAN.replace("ON", "on").replace("OFF", "Off"),
     "reordered": lines(lambda line: ",".join(line.split(",")[::-1])),
     "extra column": lines(lambda line: f"note,{line},"),
@@ -91,6 +92,14 @@ def test_a_bad_file_is_refused_by_its_cause(tmp_path, content, message):
 )
 def test_thousands_marks(text):
     assert table(text, "x").numbers(["x"]).tolist() == [[1234.5, 2]]
+
+
+@pytest.mark.parametrize("written", ["1200", "1200.0", "1,200", "1.200", "1\xa0200", "1.20E+03"])
+def test_an_id_is_the_same_however_a_spreadsheet_wrote_it(written):
+    assert table(f"id;n\n{written};0\n007;0\n", "id", "n").identifiers("id").names == (
+        "1200",
+        "007",
+    )
 
 
 def test_a_mark_that_could_be_either_is_not_guessed():

@@ -89,7 +89,7 @@ class HundredCar(TableReader):
     def read_series(self, source: InputFile | pd.DataFrame) -> Table:
         def is_row(cells: list[str]) -> bool:
             whole = len(cells) >= _WIDTH and not any(cells[_WIDTH:])
-            return whole and cells[0][:1].isdigit() and cells[:3] not in _COUNTED_HEADERS
+            return whole and _is_number(cells[1]) and cells[:3] not in _COUNTED_HEADERS
 
         return read_positional(source, {"event": 0, **_NUMERIC}, _NUMERIC, is_row, self.series)
 
@@ -98,11 +98,12 @@ class HundredCar(TableReader):
             file,
             _EVENT_COLUMNS,
             ["start_sync", "end_sync"],
-            lambda cells: len(cells) >= 5 and cells[0][:1].isdigit() and cells[2][:1].isdigit(),
+            lambda cells: len(cells) >= 5 and _is_number(cells[2]) and _is_number(cells[3]),
             "a 100-Car event table: event id, vehicle, start sync, end sync, Crash or Near-Crash",
         )
         start, end = table.numbers(["start_sync", "end_sync"])
-        table.require("end_sync", end >= start, "is missing or before the start")
+        table.require("start_sync", start % 1 == 0, "is not a whole number")
+        table.require("end_sync", (end >= start) & (end % 1 == 0), "is no frame after the start")
         severity = table.categories("severity", lambda cell: re.sub(r"[\s-]+", "_", cell.lower()))
         known = severity.positions(("crash", "near_crash")) >= 0
         table.require("severity", known, "is neither Crash nor Near-Crash")
@@ -113,7 +114,7 @@ class HundredCar(TableReader):
         self, table: Table, labels: dict[str, _Label], notes: Notes
     ) -> Iterator[Recording]:
         values = table.numbers(list(_NUMERIC))
-        table.require("sync", ~np.isnan(values[0]), "is missing")
+        table.require("sync", values[0] % 1 == 0, "is not a whole number")
         for event, members in table.split_by("event"):
             columns = values.take(members[time_order(values[0, members], notes)], axis=1)
             raw = dict(zip(_SCALARS, columns, strict=False))
@@ -123,6 +124,10 @@ class HundredCar(TableReader):
             conflict = _conflict(label, raw, notes) if label else None
             group = label.vehicle if label else None
             yield Recording(event, time_s, signals, UNITS, RATE_HZ, group, conflict)
+
+
+def _is_number(cell: str) -> bool:
+    return re.fullmatch(r"\d[\d.,eE+ \xa0]*", cell) is not None
 
 
 def _conflict(label: _Label, raw: dict[str, np.ndarray], notes: Notes) -> tuple[Event] | None:
