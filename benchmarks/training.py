@@ -14,9 +14,10 @@ from torch.utils.data import TensorDataset
 
 from benchmarks.common import command, machine, real_data
 from benchmarks.plain_loop import plain_loop
+from datamodules.sampler import WindowSampler
 from datamodules.sources import build_source
 from datamodules.splits import Split
-from datamodules.windows import Windows, WindowSampler
+from datamodules.windows import Windows
 from zoo.config import Config, compose
 from zoo.estimators import Context
 from zoo.estimators.neural import Neural

@@ -3,11 +3,15 @@ defaults:
   - _self_
   - task: collision_time
   - data: simulated
+  - network: none # the kind of network, which the model chooses
   - model: best
   - trainer: default
   - logger: csv
   - optional protocol: ${task}/${data} # what a task needs on one source
-  - optional recipe: ${task}/${model} # what a model needs on one task
+  - optional recipe@_global_: ${task}/${network} # what a kind of network needs on one task
+  - optional recipe: ${task}/${model} # and one model
+  - encoder: null # null: the model's or the recipe's own
+  - stack: null
   - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
@@ -27,6 +31,10 @@ sampler:
   stride_s: ???
   first_end_s: null # when the first window ends; null: as early as it can
   max_gap_s: ??? # windows start afresh after a longer gap between rows
+  resample: hold # the latest row; or interpolate, each sensor on its own clock
+  rate_hz: null # null: the format's own
+  min_rate_hz: null # slower recordings are refused; training raises it to near its own slowest
+  gravity: false # whether acceleration must include it
   channels: null # null: all
   exclude: []
 

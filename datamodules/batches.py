@@ -41,16 +41,20 @@ class _Batches:
 class BatchModule(lightning.LightningDataModule):
     """The order of an epoch follows from the seed and its number, so a resumed run repeats it."""
 
-    def __init__(self, train: Examples, validation: Examples, batch_size: int, seed: int) -> None:
+    def __init__(
+        self, train: Examples, validation: Examples | None, batch_size: int, seed: int
+    ) -> None:
         super().__init__()
         self.train = _Batches(train, batch_size, shuffle=self._generator)
-        self.validation = _Batches(validation, batch_size)
+        self.validation: _Batches | list[None] = (
+            _Batches(validation, batch_size) if validation else []
+        )
         self.seed = seed
 
     def train_dataloader(self) -> _Batches:
         return self.train
 
-    def val_dataloader(self) -> _Batches:
+    def val_dataloader(self) -> _Batches | list[None]:
         return self.validation
 
     def _generator(self) -> np.random.Generator:

@@ -24,7 +24,7 @@ _YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4})"
 
 @dataclass(frozen=True)
 class Table:
-    """The wanted columns of one file, as text. Those of numbers may all be parsed already."""
+    """The wanted columns of one file, as text. Those of numbers may be parsed already."""
 
     where: str
     columns: pa.Table
@@ -34,6 +34,15 @@ class Table:
 
     def __contains__(self, name: str) -> bool:
         return name in self.columns.column_names
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.columns.column_names)
+
+    def holds_times(self, name: str) -> bool:
+        """Whether a column is text with times of day, as opposed to numbers."""
+        column = self.columns[name]
+        return column.type == pa.string() and bool(pc.any(pc.match_substring(column, ":")).as_py())
 
     def categories(self, name: str, spell: Callable[[str], str] = str) -> Categories:
         """Trimmed text. `spell` is called once for each distinct cell, and may merge them."""
@@ -60,6 +69,8 @@ class Table:
     def numbers(self, names: Sequence[str]) -> np.ndarray:
         """(len(names), rows) float64. Missing and infinite cells are NaN."""
         chunks = [chunk for column in self.columns.select(names).columns for chunk in column.chunks]
+        if len({chunk.type for chunk in chunks}) > 1:
+            return np.concatenate([self.numbers([name]) for name in names])
         cells = pa.chunked_array(chunks, chunks[0].type if chunks else pa.float64())
         if cells.type == pa.string():
             cells = self._respell(_clean(cells), names).cast(pa.float64())

@@ -1,5 +1,6 @@
 """A folder, a zip or one file, seen as a flat list of tables."""
 
+import csv
 import functools
 import io
 import re
@@ -12,13 +13,14 @@ from pathlib import Path, PurePosixPath
 from datamodules.errors import UserError
 
 MAX_FILE_BYTES = 2**30
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xls")
 _MAX_ZIP_DEPTH = 2
 
 
 @dataclass(frozen=True)
 class InputFile:
-    """A file on disk or a member of a zip."""
+    """A file on disk or a member of a zip or workbook."""
 
     name: str  # as messages show it
     path: Path  # what holds it on disk
@@ -43,10 +45,10 @@ class InputFile:
 
 
 def list_tables(path: Path) -> list[InputFile]:
-    """The text tables at or under `path`, zips opened, in natural order of their names."""
+    """The tables at or under `path`, zips and workbooks opened, in natural order of their names."""
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
-    if path.is_file() and path.suffix.lower() != ".zip":
+    if path.is_file() and path.suffix.lower() not in (".zip", *_WORKBOOK_SUFFIXES):
         return [InputFile.at(path)]
     paths = [path]
     if path.is_dir():
@@ -57,11 +59,9 @@ def list_tables(path: Path) -> list[InputFile]:
 
 def tables_beside(path: Path, pattern: str) -> list[InputFile]:
     """The tables in the folder that holds `path`, with `pattern` in their lower-case stem."""
-    return [
-        InputFile.at(p)
-        for p in sorted(path.resolve().parent.glob("[!.]*"))
-        if p.suffix.lower() in _TABLE_SUFFIXES and re.search(pattern, p.stem.casefold())
-    ]
+    siblings = sorted(path.resolve().parent.glob("[!.]*"))
+    named = [p for p in siblings if p.is_file() and re.search(pattern, p.stem.casefold())]
+    return [table for p in named for table in _expand(InputFile.at(p), _MAX_ZIP_DEPTH)]
 
 
 def natural_order(name: str) -> list[str]:
@@ -70,13 +70,15 @@ def natural_order(name: str) -> list[str]:
 
 
 def _hidden(path: Path | PurePosixPath) -> bool:
-    return any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
+    return any(part.startswith((".", "~$")) or part == "__MACOSX" for part in path.parts)
 
 
 def _expand(file: InputFile, depth: int) -> Iterator[InputFile]:
     suffix = Path(file.name).suffix.lower()
     if suffix in _TABLE_SUFFIXES:
         yield file
+    elif suffix in _WORKBOOK_SUFFIXES:
+        yield from _sheets(file)
     elif suffix == ".zip" and depth < _MAX_ZIP_DEPTH:
         try:
             archive = zipfile.ZipFile(io.BytesIO(file.read()) if depth else file.path)
@@ -87,3 +89,20 @@ def _expand(file: InputFile, depth: int) -> Iterator[InputFile]:
                 load = functools.partial(archive.read, member)
                 name = f"{file.name}/{member.filename}"
                 yield from _expand(InputFile(name, file.path, member.file_size, load), depth + 1)
+
+
+def _sheets(file: InputFile) -> Iterator[InputFile]:
+    """Each sheet that has cells, as CSV, so that one reader serves both."""
+    import python_calamine
+
+    try:
+        book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
+        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    except python_calamine.CalamineError as error:
+        raise UserError(f"{file.name} is not a whole workbook: {error}.") from None
+    for name, rows in sheets.items():
+        if rows:
+            text = io.StringIO()
+            csv.writer(text).writerows(rows)
+            content = text.getvalue()
+            yield InputFile(f"{file.name}/{name}.csv", file.path, len(content), content.encode)

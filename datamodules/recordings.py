@@ -61,6 +61,8 @@ class Recording:
     rate_hz: float  # nominal; rows may be missing or late
     group: str | None = None
     events: tuple[Event, ...] | None = None  # None: unlabelled. Empty: nothing happened.
+    label: str | None = None  # of the whole recording
+    pauses_s: tuple[float, ...] = ()  # where the logger's clock stood still
 
     def fingerprint(self) -> str:
         """A hash of the signals, the same however their file was saved."""
@@ -82,7 +84,10 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """A hash of the signals and labels."""
-        parts = [(r.name, r.group, r.events, r.fingerprint()) for r in self.recordings]
+        parts = [
+            (r.name, r.group, r.events, r.label, r.pauses_s, r.fingerprint())
+            for r in self.recordings
+        ]
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 

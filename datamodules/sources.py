@@ -50,6 +50,10 @@ class Reader(Source):
     def reader(self) -> "Reader":
         return self.model_copy(update={"path": None})
 
+    def with_settings(self, changes: Mapping[str, Any]) -> "Reader":
+        """This format with other settings, such as a column mapping, in place of the saved ones."""
+        return self.check({"kind": self.kind, **changes}, "data") if changes else self
+
     def load(self, notes: Notes) -> Dataset:
         if self.path is None:
             raise UserError(f"data={self.kind} needs its files: add data.path=FOLDER.")
@@ -60,6 +64,10 @@ class Reader(Source):
             raise UserError(
                 f"None of the {len(found)} recordings in {path} has a label. Training needs the "
                 "table that labels them, in data.path or beside it (see docs/data.md)."
+            )
+        if any(recording.group is None for recording in labelled):
+            raise UserError(
+                f"{path} needs a column group: the person or vehicle of each recording."
             )
         notes["recordings without labels left out"] += len(found) - len(labelled)
         labelled.sort(key=lambda recording: natural_order(recording.name))

@@ -32,8 +32,10 @@ class Split(Settings):
     seed: NonNegativeInt
     validation_share: float = Field(gt=0, lt=1)
 
-    def __call__(self, strata: Mapping[str, str], table: Path | None, notes: Notes) -> Groups:
-        """Split the groups, which are the keys of `strata`, spreading each stratum evenly.
+    def __call__(
+        self, strata: Mapping[str, frozenset[str]], table: Path | None, notes: Notes
+    ) -> Groups:
+        """Split the groups, which are the keys of `strata`, whose values are the classes in each.
 
         `table` is the data's own fold table: it is used unless `file` or `folds` is set.
         """
@@ -52,10 +54,16 @@ class Split(Settings):
                 f"split.fold={self.fold} holds none of the data's groups"
                 f"{f' in {table}' if table else ''}. Folds that do: {present}."
             )
-        validation = set()
+        validation: set[str] = set()
         for members in self._shuffled(rest):
             count = max(1, round(len(members) * self.validation_share))
             validation.update(members[: min(count, len(members) - 1)])
+        for group in [group for members in self._shuffled(rest) for group in members]:
+            # Add a group that brings a class which validation lacks, if training can spare it.
+            others = [rest[other] for other in rest.keys() - validation - {group}]
+            covered = frozenset().union(*(rest[chosen] for chosen in validation))
+            if not rest[group] <= covered and rest[group] <= frozenset().union(*others):
+                validation.add(group)
         if not validation:
             raise UserError(
                 f"Too few groups: {len(rest)} outside the test fold cannot give both training and "
@@ -64,7 +72,7 @@ class Split(Settings):
         train = [group for group in rest if group not in validation]
         return Groups(train, [group for group in rest if group in validation], test)
 
-    def _deal(self, strata: Mapping[str, str]) -> dict[str, int]:
+    def _deal(self, strata: Mapping[str, frozenset[str]]) -> dict[str, int]:
         folds = self.folds or _FOLDS
         if len(strata) < max(folds, 3):
             advice = f", or set split.folds={len(strata)}" if len(strata) >= 3 else ""
@@ -75,13 +83,13 @@ class Split(Settings):
         order = [group for members in self._shuffled(strata) for group in members]
         return {group: position % folds for position, group in enumerate(order)}
 
-    def _shuffled(self, strata: Mapping[str, str]) -> list[list[str]]:
-        """The groups of each stratum, in an order that only `seed` moves."""
+    def _shuffled(self, strata: Mapping[str, frozenset[str]]) -> list[list[str]]:
+        """The groups with each set of classes, in an order that only `seed` moves."""
         random = np.random.default_rng(self.seed)
         groups = sorted(strata, key=natural_order)
         return [
             random.permutation([group for group in groups if strata[group] == stratum]).tolist()
-            for stratum in sorted(set(strata.values()))
+            for stratum in sorted(set(strata.values()), key=sorted)
         ]
 
     def _read(self, path: Path) -> dict[str, int]:

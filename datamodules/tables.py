@@ -1,4 +1,4 @@
-"""Delimited text as people save it, cut into columns.
+"""Tables as people save it, cut into columns.
 
 A reader knows the names or the shape of the columns that it wants. That decides the separator and
 where the table starts, so nothing is guessed from statistics.
@@ -42,30 +42,41 @@ def read_named(
     required: Mapping[str, Sequence[str]],
     optional: Mapping[str, Sequence[str]] | None = None,
     numeric: Collection[str] = (),
+    own_names: bool = True,
 ) -> Table:
-    """Read a table with a header. Each mapping gives a column's name and its other spellings."""
+    """Read a table with a header. Each mapping gives a column's name and its spellings.
+
+    The name is a spelling too, unless `own_names` is off. Of several spellings that a table has,
+    the first is taken.
+    """
     spellings = {
-        _plain(spelling): name
+        name: [_plain(spelling) for spelling in (*others, *[name] * own_names)]
         for name, others in {**required, **(optional or {})}.items()
-        for spelling in (name, *others)
     }
 
     def locate(header: Sequence[Hashable], where: str) -> dict[str, int]:
-        found: dict[str, int] = {}
-        for position, cell in enumerate(header):
-            name = spellings.get(_plain(str(cell)))
-            if name and found.setdefault(name, position) != position:
-                raise UserError(f"{where} has the column {cell} twice. Remove one.")
+        cells, found = [_plain(str(cell)) for cell in header], {}
+        for name, options in spellings.items():
+            if spelling := next((option for option in options if option in cells), None):
+                found[name] = cells.index(spelling)
+                if cells.count(spelling) > 1:
+                    raise UserError(f"{where} has {header[found[name]]} twice. Remove one.")
+        if len(set(found.values())) < len(found):
+            raise UserError(f"{where}: one column is named for two channels.")
         if missing := [(*required[name], name)[0] for name in required if name not in found]:
             raise LayoutError(f"{where} has no column {', '.join(missing)}.")
         return found
 
-    if isinstance(source, pd.DataFrame):
-        return _from_frame(source, locate(list(source.columns), "The DataFrame"))
+    if isinstance(source, pd.DataFrame) or source.name.lower().endswith(".parquet"):
+        where = "The DataFrame" if isinstance(source, pd.DataFrame) else source.name
+        frame = source if isinstance(source, pd.DataFrame) else _read_parquet(source)
+        frame = frame.reset_index() if frame.index.name not in (None, *frame.columns) else frame
+        return _from_frame(frame, locate(list(frame.columns), where), numeric, where)
     text = _decode(source)
     header, most = _Line([], ",", 0, 0), 0
     for line in _first_lines(text):
-        found = len({spellings.get(_plain(cell)) for cell in line.cells} & required.keys())
+        cells = set(map(_plain, line.cells))
+        found = sum(not cells.isdisjoint(spellings[name]) for name in required)
         if found > most:
             header, most = line, found
         if found == len(required):
@@ -85,7 +96,7 @@ def read_positional(
     if isinstance(source, pd.DataFrame):
         if source.empty or not is_row([str(cell) for cell in source.iloc[0]]):
             raise LayoutError(f"The DataFrame is not {expected}.")
-        return _from_frame(source, positions)
+        return _from_frame(source, positions, numeric, "The DataFrame")
     text = _decode(source)
     first = next((line for line in _first_lines(text) if is_row(line.cells)), None)
     if first is None:
@@ -119,7 +130,7 @@ def _first_lines(text: str) -> Iterator[_Line]:
 def _parse(
     body: str, first: _Line, positions: Mapping[str, int], numeric: Collection[str], where: str
 ) -> Table:
-    names = [str(position) for position in range(len(first.cells))]
+    names = [f"#{position}" for position in range(len(first.cells))]
     for name, position in positions.items():
         names[position] = name
     data, ragged = pa.py_buffer(body.encode() + b"\n"), []
@@ -160,12 +171,25 @@ def _parse(
     raise UserError(f"{where}: {problem}")
 
 
-def _from_frame(frame: pd.DataFrame, positions: Mapping[str, int]) -> Table:
-    columns = {
-        name: pa.array(frame.iloc[:, position].astype("string").fillna(""), pa.string())
-        for name, position in positions.items()
-    }
-    return Table("The DataFrame", _without_empty_rows(pa.table(columns), "The DataFrame"))
+def _read_parquet(file: InputFile) -> pd.DataFrame:
+    try:
+        frame = pd.read_parquet(pa.BufferReader(file.read()))
+    except (pa.ArrowException, OSError):
+        raise UserError(f"{file.name} is not a whole Parquet file.") from None
+    return frame
+
+
+def _from_frame(
+    frame: pd.DataFrame, positions: Mapping[str, int], numeric: Collection[str], where: str
+) -> Table:
+    columns = {}
+    for name, position in positions.items():
+        column = frame.iloc[:, position]
+        if name in numeric and column.dtype.kind in "fiu":
+            columns[name] = pa.array(column.to_numpy(float), from_pandas=True)
+        else:
+            columns[name] = pa.array(column.astype("string").fillna(""), pa.string())
+    return Table(where, _without_empty_rows(pa.table(columns), where))
 
 
 def _without_empty_rows(columns: pa.Table, where: str) -> pa.Table:

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from datamodules.sampler import WindowSampler
 from datamodules.sources import build_source
 from datamodules.splits import Split
-from datamodules.windows import WindowSampler
 from zoo.cli import main
 from zoo.config import compose
 from zoo.prepare import prepare

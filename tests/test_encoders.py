@@ -31,7 +31,9 @@ def windows():
 
 
 def encoder(windows, height=12, width=3, **off):
-    settings = Bands(height=height, width=width, **dict.fromkeys(CODES, True) | off)
+    settings = Bands(
+        height=height, width=width, orientation_free=True, **dict.fromkeys(CODES, True) | off
+    )
     built = settings.build(windows.signals, windows.length)
     built.fit(windows)
     return built

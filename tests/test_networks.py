@@ -10,14 +10,16 @@ from torch import nn
 from datamodules.errors import UserError
 from zoo.devices import repeatable
 from zoo.estimators import Context, build_estimator
-from zoo.networks.blocks import folded, frozen_count
+from zoo.networks.blocks import Blocks, folded, frozen_count
 from zoo.networks.pretrained import Pretrained
 from zoo.networks.small_maps import speed_up
 from zoo.training.features import feature_lookup
+from zoo.training.views import Views
 
 from conftest import QUICK, prepared
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+SIZE = (72, 64)
 DEVICES = ["cpu", pytest.param("gpu", marks=gpu)]
 
 
@@ -43,7 +45,7 @@ def setup(on_study, published):
 
 
 def test_half_of_b4_s_parameters_are_28_of_its_34_blocks():
-    blocks = Pretrained("efficientnet_b4", None).blocks
+    blocks = Pretrained("efficientnet_b4", None, SIZE).blocks
     assert [frozen_count(blocks, share) for share in (0, 0.5, 1)] == [0, 28, 34]
 
 
@@ -52,17 +54,18 @@ def test_blocks_compute_what_timm_does_whole_cut_and_folded(published):
     images = torch.randn(2, 3, 72, 64)
     early = network.blocks[:3](network.bn1(network.conv_stem(images)))
     for stages, expected in ((None, network.forward_features(images)), (3, early)):
-        backbone = Pretrained("efficientnet_b0", stages)
+        backbone = Pretrained("efficientnet_b0", stages, SIZE)
         backbone.load(str(path))
-        chain = nn.Sequential(*backbone.blocks).eval()
-        torch.testing.assert_close(chain(images), expected)
+        chain = Blocks(*backbone.blocks).eval()
+        chain.foldable = backbone.plain
+        torch.testing.assert_close(chain(images), expected, atol=1e-3, rtol=1e-3)
         assert not any(isinstance(part, nn.BatchNorm2d) for part in folded(chain).modules())
         torch.testing.assert_close(folded(chain)(images), expected, atol=1e-3, rtol=1e-3)
 
 
 def test_weights_of_another_network_are_refused(published):
     with pytest.raises(UserError, match="does not hold weights of efficientnet_b4"):
-        Pretrained("efficientnet_b4", 2).load(str(published[1]))
+        Pretrained("efficientnet_b4", 2, SIZE).load(str(published[1]))
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 2), (1, 7), (3, 3), (5, 4)])
@@ -85,7 +88,8 @@ def test_small_map_convolutions_agree_with_torch(size, kernel):
 @pytest.mark.parametrize("cache", ["cache=true", "cache_memory_gb=0", "cache=false"])
 def test_cached_and_uncached_training_give_the_same_gradients(setup, tmp_path, cache, device):
     estimator, data = setup(f"training.{cache}", "trainer.precision=32", f"trainer={device}")
-    network = estimator.settings.build(estimator.encoder, data.train.signals, data.train.length)
+    encoder = estimator.encoder.build(data.train.signals, data.train.length)
+    network = estimator.settings.build(encoder, classes=0)
     network.fit(data.train)
     place = estimator.plan.device
     network.to(place).train()
@@ -94,11 +98,12 @@ def test_cached_and_uncached_training_give_the_same_gradients(setup, tmp_path, c
 
     def gradients(features):
         torch.manual_seed(0)
-        loss = (network.trained(*features) - target[:, None]).square().mean()
+        loss = network.objective.loss(network.trained(*features), target)
         return torch.autograd.grad(loss, list(network.trained.parameters()))
 
     with ExitStack() as stack, repeatable():
-        lookup = feature_lookup(network, data.train, estimator.plan, Context(tmp_path, 0), stack)
+        views = Views(data.train, estimator.plan.training.augment, 0, place)
+        lookup = feature_lookup(network, views, estimator.plan, Context(tmp_path, 0), stack)
         direct = gradients(network.fixed(torch.from_numpy(data.train[rows.numpy()]).to(place)))
         torch.testing.assert_close(gradients(lookup(rows.to(place))), direct, atol=1e-6, rtol=1e-3)
     assert all(gradient.any() for gradient in direct if gradient.dim() > 1)
@@ -108,7 +113,7 @@ def test_cached_and_uncached_training_give_the_same_gradients(setup, tmp_path, c
 def test_training_moves_the_unfrozen_blocks_and_nothing_frozen(setup, published, tmp_path, device):
     estimator, data = setup("training.cache=false", f"trainer={device}")
     estimator.fit(data.train, data.validation, Context(tmp_path, 0))
-    start = Pretrained("efficientnet_b0", 2)
+    start = Pretrained("efficientnet_b0", 2, SIZE)
     start.load(str(published[1]))
     network = estimator.network.train()
     network(torch.from_numpy(data.train[:8]))  # BatchNorm would move here, if it could

@@ -104,7 +104,7 @@ def test_users_text_stays_text(roadzoo):
 
 
 def test_a_model_folder_holds_no_path_and_no_pickle(any_run, study):
-    files = list((any_run / "model").iterdir())
+    files = list((any_run / "model").rglob("*.*"))
     assert {path.suffix for path in files} <= {".json", ".md", ".safetensors", ".txt"}
     assert not any(str(study.parent).encode() in path.read_bytes() for path in files)
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from datamodules.errors import UserError
 from datamodules.splits import Split
 
-STRATA = {str(group): "" for group in range(8)}
+STRATA = {str(group): frozenset("a") for group in range(8)}
 
 
 def split(**changes):
@@ -18,13 +18,13 @@ def split(**changes):
 
 @given(st.integers(4, 30), st.integers(4, 30), st.integers(2, 8), st.integers(0, 99))
 def test_no_group_is_in_two_splits_and_each_is_tested_once(hit, calm, folds, seed):
-    strata = {str(group): str(group < hit) for group in range(hit + calm)}
+    strata = {str(group): frozenset("ab"[group < hit]) for group in range(hit + calm)}
     tested = []
     for fold in range(folds):
         groups = split(fold=fold, folds=folds, seed=seed)(strata, None, Counter())
         assert sorted(groups.train + groups.validation + groups.test) == sorted(strata)
         for part in (groups.train, groups.validation):
-            assert {strata[group] for group in part} == {"True", "False"}
+            assert set().union(*(strata[group] for group in part)) == {"a", "b"}
         tested += groups.test
     assert sorted(tested) == sorted(strata)
 

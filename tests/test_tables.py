@@ -79,7 +79,7 @@ def test_a_saved_file_reads_as_the_clean_one(tmp_path, variant):
         (CLEAN.replace("12.5", '"12,5"'), "data row 2: speed '12,5' is not a number"),
         (CLEAN.replace("2020-11-29 23:59:58", "23:59:58"), "data row 2: time '23:59:58' is not"),
         (re.sub(r"2020-11-\d\d", "03/04/2020", CLEAN), "day first or month first"),
-        (CLEAN.replace("低压蓄电池电压", "speed"), "twice"),
+        (CLEAN.replace("低压蓄电池电压", "车速"), "twice"),
     ],
 )
 def test_a_bad_file_is_refused_by_its_cause(tmp_path, content, message):

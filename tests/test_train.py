@@ -164,7 +164,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(roadzoo, on_study, tmp_p
         ("model=boosting model.freeze=1", "no setting model.freeze"),
         ("trainer.max_epoch=1", "Did you mean trainer.max_epochs?"),
         ("+trainer.max_epoch=1", "trainer.max_epoch is no argument"),
-        ("model=resnet9", "no model=resnet9. Choose from: best, boosting"),
+        ("model=resnet9", "no model=resnet9. Choose from: alexnet, best"),
         ("model=timm", "model.name needs a value"),
         ("model=timm model.name=hf-hub:a/b", "timm has no network"),
         ("model.freeze=2", "model.freeze=2: Input should be less than or equal to 1"),
@@ -209,7 +209,7 @@ def test_wandb_without_a_login_logs_offline(on_study, tmp_path):
 
 def test_everything_that_is_listed_composes(roadzoo):
     listed = roadzoo("list").out
-    for group in ("task", "model", "data", "experiment", "trainer", "logger"):
+    for group in ("task", "model", "data", "encoder", "stack", "experiment", "trainer", "logger"):
         for name, description in choices(group).items():
             assert re.search(rf"{name} +{re.escape(description)}", listed)
             assert description

@@ -3,10 +3,12 @@
 import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, cast
 
 import hydra
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
@@ -18,9 +20,14 @@ Config = dict[str, Any]
 
 DEFAULT_PARENT = "outputs"
 # Keys may be added here with `+`; whoever reads the section checks them.
-_OPEN_SECTIONS = ("hydra", "trainer")
+_OPEN_SECTIONS = ("trainer", "data.columns", "data.units")
 
 OmegaConf.register_new_resolver("roadzoo.sweep_dir", lambda d: d or DEFAULT_PARENT, replace=True)
+OmegaConf.register_new_resolver(
+    "roadzoo.input_side",  # of the images that a network was published for
+    lambda name: 227 if name.startswith(("alexnet", "squeezenet")) else 224,
+    replace=True,
+)
 
 
 def conf_dir() -> Path:
@@ -38,15 +45,30 @@ def choices(group: str) -> dict[str, str]:
     return found
 
 
-def option(group: str, name: str) -> Config:
-    """The values in one file of a config group."""
-    return cast(Config, OmegaConf.to_container(OmegaConf.load(conf_dir() / group / f"{name}.yaml")))
+def with_model(config: Mapping[str, Any], name: str) -> Config:
+    """`config` with another model. A backbone takes the place of a backbone, and keeps the rest."""
+    if name not in (known := choices("model").keys() - {"best", "timm"}):
+        raise UserError(f"There is no model {name}. Choose from: {', '.join(sorted(known))}.")
+    other = compose(
+        [f"task={config.get('task', {}).get('kind', 'collision_time')}", f"model={name}"]
+    )
+    if "name" in other["model"] and "name" in config.get("model", {}):
+        return {**config, "model": config["model"] | {"name": other["model"]["name"]}}
+    own = {key: other[key] for key in ("model", "encoder", "training") if key in other}
+    return {**config, **own}
 
 
 def compose(overrides: Sequence[str]) -> Config:
     """The config that `roadzoo train` would use for these overrides."""
     check_keys(overrides)
     return resolve(_compose(overrides))
+
+
+def check_pair(task: str, data: str) -> None:
+    """A built-in task reads the built-in sources for which it has a protocol."""
+    able = choices(f"protocol/{task}")
+    if able and data in choices("data") and data not in able:
+        raise UserError(f"task={task} cannot use data={data}. Choose from: {', '.join(able)}.")
 
 
 def resolve(config: DictConfig) -> Config:
@@ -71,10 +93,10 @@ def check_keys(arguments: Sequence[str]) -> None:
         if (conf_dir() / key).is_dir():
             values = override.sweep_string_iterator() if override.is_sweep_override() else None
             groups.append((override, list(values or [override.get_value_element_as_str()])))
-        elif re.split(r"[./]", key)[0] not in _OPEN_SECTIONS or (
-            key.startswith("trainer.") and not (override.is_add() or override.is_force_add())
-        ):
-            keys.append(key)
+        elif not key.startswith("hydra"):
+            section = key.rpartition(".")[0]
+            added = section in _OPEN_SECTIONS and (override.is_add() or override.is_force_add())
+            keys.append(section if added else key)
     if not keys:
         return
     # A sweep's first trial stands for all; Hydra refuses a plain key that a later trial lacks.
@@ -106,14 +128,16 @@ def explain(error: Exception) -> UserError:
 def _advice(key: str, known: list[str]) -> str:
     if close := difflib.get_close_matches(key, known, n=1, cutoff=0.8):
         return f"Did you mean {close[0]}?"
-    if key.startswith("trainer."):
-        return f"To pass an argument to Lightning's Trainer, write +{key}=..."
+    if (section := key.rpartition(".")[0]) in _OPEN_SECTIONS and section in known:
+        return f"To add it, write +{key}=..."
     return "`roadzoo train --help` lists the settings."
 
 
 def _compose(overrides: Sequence[str]) -> DictConfig:
+    folder = str(conf_dir())
     try:
-        with hydra.initialize_config_dir(str(conf_dir()), version_base="1.3"):
+        running = GlobalHydra.instance().is_initialized()  # inside `roadzoo train`
+        with nullcontext() if running else hydra.initialize_config_dir(folder, version_base="1.3"):
             return hydra.compose("config", list(overrides))
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error) from None

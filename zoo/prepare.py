@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass
 
 from datamodules.errors import UserError
 from datamodules.recordings import Dataset, Notes
+from datamodules.sampler import WindowSampler
 from datamodules.splits import Groups, Split
-from datamodules.windows import Windows, WindowSampler
+from datamodules.windows import Windows
 from zoo.tasks import Task
 
 

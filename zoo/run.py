@@ -10,10 +10,10 @@ from pathlib import Path
 from pydantic import Field
 
 from datamodules.recordings import Notes
+from datamodules.sampler import WindowSampler
 from datamodules.settings import Settings
 from datamodules.sources import Source, build_source
 from datamodules.splits import Split
-from datamodules.windows import WindowSampler
 from zoo import run_folder
 from zoo.artifacts.folder import load_model, save_model
 from zoo.artifacts.writing import replacing, write_json, write_table, write_text
@@ -75,16 +75,18 @@ def _finish(
     folder: Path,
 ) -> Summary:
     started = time.perf_counter()
-    estimator.fit(data.train, data.validation, context)
+    unseen = estimator.fit(data.train, data.validation, context)
     fit_s = time.perf_counter() - started
     others = baselines(data, replace(context, folder=context.folder / "baselines", logger=None))
 
     with context.progress.bar("Scoring"), replacing(folder / run_folder.MODEL) as partial:
-        task = data.task.calibrate(estimator.predict(data.validation), data.validation)
+        task = data.task.calibrate(unseen, data.validation)
         save_model(Model(source.reader(), data.sampler, task, estimator, source.simulated), partial)
         # The score is that of the folder which will be shared, not of the object in memory.
         model = load_model(partial, estimator.device)
-        predictions = {"model": model.predict_windows(data.test), **others}
+        scores = {"model": model.estimator.predict(data.test)}
+        scores |= model.estimator.parts(data.test) | others
+        predictions = {name: model.tabulate(data.test, own) for name, own in scores.items()}
         summary = Summary.of(
             names,
             model,
@@ -98,6 +100,6 @@ def _finish(
     with context.progress.bar("Writing the report"):
         write_table(predictions["model"], folder / run_folder.PREDICTIONS)
         labelled = {summary.label(name): frame for name, frame in predictions.items()}
-        figures = [*task.figures(labelled), *estimator.figures(data.test)]
+        figures = [*task.figures(labelled), *estimator.figures(task.examples(data.test))]
         write_text(pages.report(summary, model, figures), folder / run_folder.REPORT)
     return summary

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from zoo.config import option
+from zoo.config import with_model
 from zoo.estimators import Context, build_estimator
-from zoo.model import tabulate
 from zoo.prepare import Prepared
 from zoo.tasks import Task
 
@@ -29,30 +28,31 @@ class Score:
         return f"{self.value:{form}}{interval}"
 
 
-def baselines(data: Prepared, context: Context) -> dict[str, pd.DataFrame]:
-    """Test predictions of simpler things, fitted on the same groups as the model."""
-    boosting = build_estimator({"model": option("model", "boosting")})
+def baselines(data: Prepared, context: Context) -> dict[str, np.ndarray]:
+    """Test scores of simpler things, fitted on the training groups."""
+    boosting = build_estimator(with_model({}, "boosting"))
     boosting.fit(data.train, data.validation, context)
-    scores = {
+    target, classes = data.train.target, data.train.classes
+    usual = np.bincount(target, minlength=classes) / len(target) if classes else target.mean()
+    return {
         "boosting": boosting.predict(data.test),
         **data.task.rules(data.test),
-        "constant": np.full(len(data.test), data.train.target.mean()),
+        "constant": np.stack([usual] * len(data.test)),
     }
-    return {name: tabulate(data.test, {"score": score}) for name, score in scores.items()}
 
 
 def score(task: Task, predictions: pd.DataFrame) -> dict[str, Score]:
     """Windows of one group are alike, so the bootstrap draws whole groups."""
     predictions = predictions.sort_values("score", kind="stable")
-    columns = {str(name): values.to_numpy() for name, values in predictions.items()}
+    metrics = task.scorer(predictions)
     member, groups = pd.factorize(predictions["group"], sort=True)
-    whole = task.metrics(columns, np.ones(len(predictions)))
+    whole = metrics(np.ones(len(predictions)))
     values = {name: whole[name] for name in task.headings if np.isfinite(whole.get(name, np.nan))}
     if len(groups) < MIN_GROUPS:
         return {name: Score(float(value)) for name, value in values.items()}
     chances = np.full(len(groups), 1 / len(groups))
     counts = np.random.default_rng(0).multinomial(len(groups), chances, _RESAMPLES).astype(float)
-    drawn = pd.DataFrame([task.metrics(columns, count[member]) for count in counts])
+    drawn = pd.DataFrame([metrics(count[member]) for count in counts])
     return {
         name: Score(float(value), *drawn[name].quantile([0.025, 0.975]).tolist())
         for name, value in values.items()

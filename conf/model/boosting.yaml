@@ -1,4 +1,7 @@
 # Gradient boosting on window statistics.
+defaults:
+  - /encoder/statistics@_global_.encoder
+  - _self_
 estimator: boosting
 trees: 400 # at most: validation groups decide
 leaves: 15

@@ -1,5 +1,6 @@
-# EfficientNet-B4: its early stages, with the last block of them fine-tuned.
+# @package _global_
+# EfficientNet-B4, 7 stages.
 defaults:
-  - timm
-  - _self_
-name: efficientnet_b4.ra2_in1k
+  - override /network: backbone
+model:
+  name: efficientnet_b4.ra2_in1k

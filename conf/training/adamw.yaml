@@ -5,5 +5,10 @@ schedule: one_cycle # or constant
 weight_decay: 0.05
 batch_size: 256
 patience: 3 # stop after this many epochs without a better validation loss
+refit: false # then train again, on the validation groups too
+augment:
+  views: 0 # fixed variations of each window, beside itself
+  gain: 0.5 # spread of the logarithm of the factor on each sensor's shaking
+  slow_down: 0.3 # a view plays up to this much more slowly
 cache: true # compute the frozen part once
 cache_memory_gb: 0.5 # a larger cache goes to disk

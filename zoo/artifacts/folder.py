@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.errors import UserError
+from datamodules.sampler import WindowSampler
 from datamodules.settings import Settings
 from datamodules.sources import build_source
-from datamodules.windows import WindowSampler
 from zoo import __version__
 from zoo.artifacts.writing import write_json
 from zoo.estimators import Node, load_estimator

@@ -37,7 +37,7 @@ def write_json(content: Any, path: Path) -> None:
 
 def write_table(table: pd.DataFrame, out: Path | TextIO) -> None:
     """CSV in which no name can be taken for a formula by a spreadsheet."""
-    text = table.select_dtypes(exclude="number")
+    text = table.select_dtypes(exclude="number").astype("str")
     table = table.assign(
         **{name: text[name].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text}
     )

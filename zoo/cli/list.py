@@ -3,7 +3,7 @@
 from zoo.cli import parser_for
 from zoo.config import choices
 
-_GROUPS = ("task", "model", "data", "experiment", "trainer", "logger")
+_GROUPS = ("task", "model", "data", "encoder", "stack", "experiment", "trainer", "logger")
 
 
 def main(arguments: list[str]) -> int:

@@ -1,10 +1,12 @@
 """`roadzoo predict`: a model folder and recordings in, a CSV file out."""
 
 import contextlib
+import re
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import zoo
 from zoo import UserError
@@ -13,16 +15,25 @@ from zoo.cli import complain, parser_for
 if TYPE_CHECKING:
     from zoo.model import Model
 
+_SETTING = re.compile(r"\+?data\.(\w+)(?:\.(\w+))?=(.*)")
+
 
 def main(arguments: list[str]) -> int:
     parser = parser_for("predict")
     parser.add_argument("model", type=Path, metavar="MODEL", help="a model folder")
     parser.add_argument(
-        "inputs", type=Path, nargs="+", metavar="INPUT", help="a file, folder or zip"
+        "inputs",
+        nargs="+",
+        metavar="INPUT",
+        help="a file, folder or zip; or how to read them, as for train: data.columns.acc_x=HEADER",
     )
     parser.add_argument("--out", type=Path, help="the CSV file to write (default: standard output)")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     options = parser.parse_intermixed_args(arguments)
+    inputs = [text for text in options.inputs if not _SETTING.fullmatch(text)]
+    if not (inputs := list(dict.fromkeys(inputs))):
+        parser.error("name an INPUT")
+    settings = _settings(options.inputs)
 
     import pandas as pd
 
@@ -32,16 +43,17 @@ def main(arguments: list[str]) -> int:
 
     prepare_process()
     model = zoo.load(options.model, options.device)
+    model = replace(model, reader=model.reader.with_settings(settings))
     if options.out:
-        _protect_inputs(options.out, options.model, options.inputs, model)
+        _protect_inputs(options.out, options.model, list(map(Path, inputs)), model)
     progress, frames = Progress(), []
-    for path in options.inputs:
+    for path in inputs:
         notes: Counter[str] = Counter()
         try:
-            with progress.bar(f"Predicting {path.name}") as advance:
+            with progress.bar(f"Predicting {Path(path).name}") as advance:
                 frames.append(model.predict(path, notes=notes, advance=advance))
         except (UserError, OSError) as error:
-            complain(error if str(path) in str(error) else f"{path}: {error}")
+            complain(error if str(Path(path)) in str(error) else f"{path}: {error}")
         else:
             progress.list_notes(notes, f"{path}: ")
     if frames:
@@ -51,7 +63,18 @@ def main(arguments: list[str]) -> int:
         progress.say(
             f"Wrote {len(predictions):,} predictions to {options.out or 'stdout'}.{caveat}"
         )
-    return int(len(frames) < len(options.inputs))
+    return int(len(frames) < len(inputs))
+
+
+def _settings(arguments: list[str]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for match in filter(None, map(_SETTING.fullmatch, arguments)):
+        key, inner, value = match[1], match[2], match[3].strip("'\"")
+        if inner:
+            settings.setdefault(key, {})[inner] = value
+        else:
+            settings[key] = value
+    return settings
 
 
 def _protect_inputs(out: Path, folder: Path, inputs: list[Path], model: "Model") -> None:

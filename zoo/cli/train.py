@@ -29,6 +29,10 @@ def main(arguments: list[str]) -> int:
 
 
 def _trial(composed: DictConfig) -> None:
+    state = HydraConfig.get()
+    names = {group: state.runtime.choices[group] for group in ("task", "model", "data")}
+    names["model"] = state.runtime.choices["experiment"] or names["model"]
+    config.check_pair(names["task"], names["data"])
     settings = config.resolve(composed)
 
     from zoo.process import prepare_process
@@ -36,7 +40,4 @@ def _trial(composed: DictConfig) -> None:
     from zoo.run_folder import choose_folder
 
     prepare_process()
-    state = HydraConfig.get()
-    names = {group: state.runtime.choices[group] for group in ("task", "model", "data")}
-    names["model"] = state.runtime.choices["experiment"] or names["model"]
     run(settings, names, choose_folder(settings, names, in_sweep=state.mode == RunMode.MULTIRUN))

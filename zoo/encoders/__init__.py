@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import nn
 
+from datamodules.errors import UserError
 from datamodules.settings import Settings, find_component
 from datamodules.windows import Signals, Windows
 
@@ -15,18 +16,23 @@ MAX_IMAGE_SIDE = 1024
 _FIT_WINDOWS = 4096
 
 
-class ImageEncoder(nn.Module):
-    """Raw windows (n, channels, length) to images (n, 3, height, width), always in float32.
+class Encoder(nn.Module):
+    """Raw windows (n, channels, length) to features (n, features), always in float32."""
+
+    @abstractmethod
+    def fit(self, train: Windows) -> None: ...
+
+
+class ImageEncoder(Encoder):
+    """Raw windows to images (n, 3, height, width).
 
     It works in two steps, so that a head can read the scaled signals that the image is drawn from.
     """
 
     size: tuple[int, int]
     names: list[str]  # of the scaled signals
+    cells: list[list[str]]  # what each band or tile shows, as rows of columns
     legend: str  # how to read an image
-
-    @abstractmethod
-    def fit(self, train: Windows) -> None: ...
 
     @abstractmethod
     def scale(self, windows: torch.Tensor) -> torch.Tensor:
@@ -42,19 +48,32 @@ class ImageEncoder(nn.Module):
 class EncoderSettings(Settings):
     """`encoder.<kind>` in the config."""
 
+    draws_images: ClassVar[bool] = True
+
     @abstractmethod
-    def build(self, signals: Signals, length: int) -> ImageEncoder: ...
+    def build(self, signals: Signals, length: int) -> Encoder: ...
+
+    def section(self) -> dict[str, Any]:
+        """The `encoder` section that gives these settings."""
+        kind = type(self).__module__.rpartition(".")[2]
+        return {"kind": kind, kind: self.plain()}
 
 
-def encoder_settings(values: Mapping[str, Any]) -> EncoderSettings:
+def encoder_settings(values: Mapping[str, Any], images: bool) -> EncoderSettings:
     """Options are nested under their kind, so that choosing another leaves no stale keys."""
     kind = values.get("kind")
     component = find_component(kind, "encoder", "zoo.encoders")
+    if component.draws_images != images:
+        gives, model = ("features", "boosting") if images else ("images", "resnet18")
+        raise UserError(f"encoder={kind} gives {gives}: it needs a model such as model={model}.")
     settings: EncoderSettings = component.check(values.get(str(kind), {}), f"encoder.{kind}")
     return settings
 
 
+def spread(windows: Windows, count: int = _FIT_WINDOWS) -> Windows:
+    """Enough windows to fit on, evenly spread, however many there are."""
+    return windows.take(np.linspace(0, len(windows) - 1, min(len(windows), count)).astype(int))
+
+
 def spread_sample(windows: Windows) -> torch.Tensor:
-    """Enough windows to fit a scale on, evenly spread, however many there are."""
-    rows = np.linspace(0, len(windows) - 1, min(len(windows), _FIT_WINDOWS)).astype(int)
-    return torch.from_numpy(windows[rows])
+    return torch.from_numpy(spread(windows)[:])

@@ -13,12 +13,14 @@ _KNEE = 3.0  # in mean deviations: asinh is linear below it and logarithmic abov
 class Bands(EncoderSettings):
     height: int = Field(ge=1, le=MAX_IMAGE_SIDE)
     width: int = Field(ge=1, le=MAX_IMAGE_SIDE)
+    orientation_free: bool
     one_hot: bool
     collision_share: bool
     collision_frequency: bool
 
     def build(self, signals: Signals, length: int) -> ImageEncoder:
-        codes = SignalCodes(signals, [code for code in CODES if getattr(self, code)])
+        chosen = [code for code in CODES if getattr(self, code)]
+        codes = SignalCodes(signals, chosen, self.orientation_free)
         return BandImage(codes, length, self.height, self.width)
 
 
@@ -36,6 +38,7 @@ class BandImage(ImageEncoder):
     def __init__(self, codes: SignalCodes, length: int, height: int, width: int) -> None:
         super().__init__()
         self.codes, self.names = codes, codes.names
+        self.cells = [[name] for name in self.names]
         count, shown = len(self.names), min(length, width)
         height = max(height, count)
         self.size = (height, width)

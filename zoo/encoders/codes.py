@@ -9,6 +9,7 @@ from torch import nn
 from datamodules.errors import UserError
 from datamodules.windows import Signals, Windows
 from zoo.encoders import spread_sample
+from zoo.encoders.orientation import OrientationFree
 from zoo.encoders.scaling import Scaler
 
 CODES = ("one_hot", "collision_share", "collision_frequency")
@@ -29,9 +30,10 @@ class SignalCodes(nn.Module):
     categorical: torch.Tensor
     table: torch.Tensor
 
-    def __init__(self, signals: Signals, codes: Collection[str] = CODES) -> None:
+    def __init__(self, signals: Signals, codes: Collection[str], orientation_free: bool) -> None:
         super().__init__()
-        channels = signals.channels
+        self.orientation = OrientationFree(signals, orientation_free)
+        channels = self.orientation.signals.channels
         numeric = [i for i, channel in enumerate(channels) if channel.categories is None]
         self.names = [channels[i].name for i in numeric]
         self._coded: list[tuple[int, str, int]] = []  # channel, code, and the category that is hot
@@ -51,7 +53,7 @@ class SignalCodes(nn.Module):
         self.scaler = Scaler(len(numeric))
 
     def fit(self, train: Windows) -> None:
-        self.scaler.fit(spread_sample(train)[:, self.numeric].mT.flatten(0, 1))
+        self.scaler.fit(self.orientation(spread_sample(train))[:, self.numeric].mT.flatten(0, 1))
         for row, values in zip(self.table, category_codes(train, self._coded), strict=True):
             # Spread over [0, 2], about the range of a scaled number.
             row[: len(values)] = torch.from_numpy(
@@ -59,7 +61,7 @@ class SignalCodes(nn.Module):
             )
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
-        numbers = self.scaler(windows[:, self.numeric].mT).mT
+        numbers = self.scaler(self.orientation(windows)[:, self.numeric].mT).mT
         columns = windows[:, self.categorical].nan_to_num(-1).long() + 1
         codes = self.table.expand(windows.shape[0], -1, -1).gather(2, columns)
         return torch.cat([numbers, codes], dim=1)
@@ -67,7 +69,9 @@ class SignalCodes(nn.Module):
 
 def category_codes(train: Windows, coded: list[tuple[int, str, int]]) -> list[np.ndarray]:
     """For each coded signal, its value for an unseen category and then for each known one."""
-    by_recording = train.index.groupby("recording")
+    if not coded:
+        return []
+    by_recording = train.index.assign(target=train.target).groupby("recording")
     collided = by_recording["target"].transform("max").to_numpy() > 0
     last_rows = train.ends[by_recording["time_s"].idxmax().to_numpy()]
     last_rows = np.intersect1d(last_rows, train.ends[collided])

@@ -1,6 +1,12 @@
 """Statistics of each signal in a window, weighted towards its end."""
 
+from typing import ClassVar
+
 import torch
+
+from datamodules.windows import Signals, Windows
+from zoo.encoders import Encoder, EncoderSettings
+from zoo.encoders.codes import SignalCodes
 
 _LAGS = (1, 2, 5, 10, 20)
 _SPANS = (10, 30)
@@ -21,3 +27,27 @@ def window_statistics(scaled: torch.Tensor) -> torch.Tensor:
 def _deviation(values: torch.Tensor) -> torch.Tensor:
     # Two passes are several times as fast as `std` on a CPU.
     return (values - values.mean(dim=2, keepdim=True)).square().mean(dim=2).sqrt()
+
+
+class Statistics(EncoderSettings):
+    draws_images: ClassVar[bool] = False
+
+    orientation_free: bool
+
+    def build(self, signals: Signals, length: int) -> Encoder:
+        return StatisticsFeatures(SignalCodes(signals, ["one_hot"], self.orientation_free))
+
+
+class StatisticsFeatures(Encoder):
+    def __init__(self, codes: SignalCodes) -> None:
+        super().__init__()
+        self.codes = codes
+
+    def fit(self, train: Windows) -> None:
+        self.codes.fit(train)
+
+    def forward(self, windows: torch.Tensor) -> torch.Tensor:
+        return window_statistics(self.codes(windows))
+
+
+COMPONENT = Statistics

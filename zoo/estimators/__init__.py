@@ -43,11 +43,12 @@ class Estimator(ABC):
         """Check the sections of the config that concern it, before any data is read."""
 
     @abstractmethod
-    def fit(self, train: Windows, validation: Windows, context: Context) -> None: ...
+    def fit(self, train: Windows, validation: Windows, context: Context) -> np.ndarray:
+        """Returns the scores of the validation windows, from before it learned from them."""
 
     @abstractmethod
     def predict(self, windows: Windows) -> np.ndarray:
-        """(windows,) scores, computed in float32. Each depends on its own window alone."""
+        """(windows,) values or (windows, classes) probabilities, computed in float32."""
 
     @abstractmethod
     def save(self, folder: Path) -> Node:
@@ -58,6 +59,15 @@ class Estimator(ABC):
     def load(cls, node: Node, folder: Path, signals: Signals, device: str) -> Self: ...
 
     @property
+    def past_windows(self) -> int:
+        """How many windows before its own a score depends on."""
+        return 0
+
+    def parts(self, windows: Windows) -> dict[str, np.ndarray]:
+        """The scores of the estimators that it wraps, by name."""
+        return {}
+
+    @property
     def device(self) -> str:
         """Where it computes."""
         return "cpu"
@@ -66,13 +76,14 @@ class Estimator(ABC):
     def describe(self) -> str:
         """A sentence on the fitted estimator, for the report and the model card."""
 
-    def figures(self, windows: Windows) -> list["Figure"]:
-        """How it learned, and what it makes of these labelled windows."""
+    def figures(self, examples: Windows) -> list["Figure"]:
+        """How it learned, and what it makes of a task's examples."""
         return []
 
 
 def build_estimator(config: Mapping[str, Any]) -> Estimator:
-    return _find(config["model"].get("estimator")).from_config(config)
+    stacked = (config.get("stack") or {}).get("kind", "none") != "none"
+    return _find("stacked" if stacked else config["model"].get("estimator")).from_config(config)
 
 
 def load_estimator(node: Node, folder: Path, signals: Signals, device: str) -> Estimator:

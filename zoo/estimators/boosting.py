@@ -1,4 +1,4 @@
-"""Gradient boosting on window statistics: a model, and the baseline of every run."""
+"""Gradient boosting on a feature encoder: a model, and the baseline of every run."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,14 +12,13 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from datamodules.settings import Settings
 from datamodules.windows import Signals, Windows
-from zoo.encoders.codes import SignalCodes
-from zoo.encoders.statistics import window_statistics
+from zoo.encoders import Encoder, encoder_settings
 from zoo.estimators import Context, Estimator, Node, model_section
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
 
-_TREES, _CODES = "trees.txt", "codes.safetensors"
+_TREES, _ENCODER = "trees.txt", "encoder.safetensors"
 _PATIENCE = 50
 
 
@@ -32,22 +31,26 @@ class BoostingSettings(Settings):
 
 
 class Boosting(Estimator):
-    codes: SignalCodes
+    encoder: Encoder
     booster: lightgbm.Booster
+    length: int
 
-    def __init__(self, settings: BoostingSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Mapping[str, Any], encoder: Mapping[str, Any]) -> None:
+        self.settings = BoostingSettings.check(settings, "model")
+        self.encoding = encoder_settings(encoder, images=False)
         self.losses: dict[str, Any] = {}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        return cls(BoostingSettings.check(model_section(config), "model"))
+        return cls(model_section(config), config["encoder"])
 
-    def fit(self, train: Windows, validation: Windows, context: Context) -> None:
-        self.codes = SignalCodes(train.signals, ["one_hot"])
-        self.codes.fit(train)
+    def fit(self, train: Windows, validation: Windows, context: Context) -> np.ndarray:
+        self.encoder, self.length = self.encoding.build(train.signals, train.length), train.length
+        self.encoder.fit(train)
+        weights = train.class_weights if train.classes else None
         parameters = {
-            "objective": "l2",
+            "objective": "multiclass" if train.classes else "l2",
+            "num_class": train.classes or 1,
             "num_leaves": self.settings.leaves,
             "learning_rate": self.settings.learning_rate,
             "feature_fraction": self.settings.feature_share,
@@ -59,7 +62,14 @@ class Boosting(Estimator):
             "num_threads": torch.get_num_threads(),
             "verbose": -1,
         }
-        sets = [lightgbm.Dataset(self._features(part), part.target) for part in (train, validation)]
+        features = [self._features(part) for part in (train, validation)]
+        sets = [
+            lightgbm.Dataset(
+                x, part.target, weight=None if weights is None else weights[part.target]
+            )
+            for x, part in zip(features, (train, validation), strict=True)
+        ]
+        self.losses = {}
         with context.progress.bar("Boosting", self.settings.trees) as advance:
             callbacks: list[Any] = [
                 lightgbm.early_stopping(_PATIENCE, verbose=False),
@@ -70,36 +80,45 @@ class Boosting(Estimator):
             self.booster = lightgbm.train(
                 parameters, sets[0], self.settings.trees, sets, names, callbacks=callbacks
             )
+        return self._scores(features[1])
 
     def predict(self, windows: Windows) -> np.ndarray:
-        threads = torch.get_num_threads()
-        return np.asarray(self.booster.predict(self._features(windows), num_threads=threads))
+        return self._scores(self._features(windows))
 
     def save(self, folder: Path) -> Node:
         (folder / _TREES).write_text(self.booster.model_to_string(), "utf-8")
-        (folder / _CODES).write_bytes(safetensors.torch.save(self.codes.state_dict()))
-        return Node(kind="boosting", params=self.settings.plain())
+        (folder / _ENCODER).write_bytes(safetensors.torch.save(self.encoder.state_dict()))
+        sections = {"model": self.settings.plain(), "encoder": self.encoding.section()}
+        return Node(kind="boosting", params={**sections, "length": self.length})
 
     @classmethod
     def load(cls, node: Node, folder: Path, signals: Signals, device: str) -> Self:
-        estimator = cls(BoostingSettings.check(node.params, "estimator"))
-        estimator.codes = SignalCodes(signals, ["one_hot"])
-        estimator.codes.load_state_dict(safetensors.torch.load_file(folder / _CODES))
+        estimator = cls(node.params["model"], node.params["encoder"])
+        estimator.length = node.params["length"]
+        estimator.encoder = estimator.encoding.build(signals, estimator.length)
+        estimator.encoder.load_state_dict(safetensors.torch.load_file(folder / _ENCODER))
         estimator.booster = lightgbm.Booster(model_str=(folder / _TREES).read_text("utf-8"))
         return estimator
 
     def describe(self) -> str:
         trees, features = self.booster.num_trees(), self.booster.num_feature()
-        return f"Gradient boosting: {trees} trees over {features} window statistics."
+        kind = self.encoding.section()["kind"]
+        return f"Gradient boosting: {trees} trees over {features} features ({kind})."
 
-    def figures(self, windows: Windows) -> list["Figure"]:
+    def figures(self, examples: Windows) -> list["Figure"]:
         from zoo.reports.figures import learning_curves
 
-        return [learning_curves({name: loss["l2"] for name, loss in self.losses.items()}, "tree")]
+        (metric,) = self.losses["training"]
+        losses = {part: values[metric] for part, values in self.losses.items()}
+        name = "mean squared error" if metric == "l2" else "cross-entropy"
+        return [learning_curves(losses, "round", name)]
 
     def _features(self, windows: Windows) -> np.ndarray:
-        batches = map(torch.from_numpy, windows.batches(1024))
-        return np.concatenate([window_statistics(self.codes(batch)).numpy() for batch in batches])
+        batches = map(torch.from_numpy, windows.batches(256))
+        return np.concatenate([self.encoder(batch).numpy() for batch in batches])
+
+    def _scores(self, features: np.ndarray) -> np.ndarray:
+        return np.asarray(self.booster.predict(features, num_threads=torch.get_num_threads()))
 
 
 COMPONENT = Boosting

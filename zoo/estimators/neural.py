@@ -29,7 +29,7 @@ class Neural(Estimator):
 
     def __init__(self, network: Mapping[str, Any], encoder: Mapping[str, Any]) -> None:
         self.settings = network_settings(network)
-        self.encoder, self.encoder_kind = encoder_settings(encoder), encoder["kind"]
+        self.encoder = encoder_settings(encoder, images=True)
         self.history: dict[str, list[float]] = {}
         self.recipe: dict[str, Any] = {}
 
@@ -41,20 +41,25 @@ class Neural(Estimator):
         estimator.plan = Plan.from_config(config)
         return estimator
 
-    def fit(self, train: Windows, validation: Windows, context: Context) -> None:
+    def fit(self, train: Windows, validation: Windows, context: Context) -> np.ndarray:
         from zoo.training.loop import train_network
 
+        def validated() -> None:
+            self._ready(self.plan.device)
+            scores.append(self.predict(validation))
+
         torch.manual_seed(context.seed)
-        self.length = train.length
-        self.network = self.settings.build(self.encoder, train.signals, self.length)
+        scores: list[np.ndarray] = []
+        self._build(train.signals, train.length, train.classes)
         self.network.fit(train)
-        self.history = train_network(self.network, train, validation, self.plan, context)
+        self.history = train_network(self.network, train, validation, self.plan, context, validated)
         self.recipe = self.plan.public()
         self._ready(self.plan.device)
+        return scores[0]
 
     @torch.inference_mode()
     def predict(self, windows: Windows) -> np.ndarray:
-        device = self._inference.shares.device
+        device = self._inference.objective.shares.device
         batches = map(torch.from_numpy, windows.batches(self._inference.batch_size(device)))
         with repeatable():
             scores = [self._inference(batch.to(device)).tolist() for batch in batches]
@@ -65,8 +70,9 @@ class Neural(Estimator):
         (folder / _WEIGHTS).write_bytes(safetensors.torch.save(state))
         params = {
             "network": self.settings.public(),
-            "encoder": {"kind": self.encoder_kind, self.encoder_kind: self.encoder.plain()},
+            "encoder": self.encoder.section(),
             "length": self.length,
+            "classes": self.network.objective.classes,
             "training": self.recipe,
         }
         return Node(kind="neural", params=params)
@@ -74,25 +80,30 @@ class Neural(Estimator):
     @classmethod
     def load(cls, node: Node, folder: Path, signals: Signals, device: str) -> Self:
         estimator = cls(node.params["network"], node.params["encoder"])
-        estimator.length, estimator.recipe = node.params["length"], node.params["training"]
+        estimator.recipe = node.params["training"]
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
-            network = estimator.settings.build(estimator.encoder, signals, estimator.length)
-        network.load_state_dict(safetensors.torch.load_file(folder / _WEIGHTS))
-        estimator.network = network
+            estimator._build(signals, node.params["length"], node.params["classes"])
+        estimator.network.load_state_dict(safetensors.torch.load_file(folder / _WEIGHTS))
         estimator._ready(find_device(device))
         return estimator
 
     @property
     def device(self) -> str:
-        return str(self._inference.shares.device)
+        return str(self._inference.objective.shares.device)
 
     def describe(self) -> str:
-        return self.network.describe()
+        again = " It was then trained again, with the validation groups."
+        return self.network.describe() + again * self.recipe["refit"]
 
-    def figures(self, windows: Windows) -> list["Figure"]:
+    def figures(self, examples: Windows) -> list["Figure"]:
         from zoo.reports.figures import learning_curves
 
-        return [learning_curves(self.history, "epoch"), *self.network.figures(windows)]
+        curves = learning_curves(self.history, "epoch", self.network.objective.name)
+        return [curves, *self.network.figures(examples)]
+
+    def _build(self, signals: Signals, length: int, classes: int) -> None:
+        self.network = self.settings.build(self.encoder.build(signals, length), classes)
+        self.length = length
 
     def _ready(self, device: torch.device) -> None:
         self.network.cpu().eval()

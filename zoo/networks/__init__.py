@@ -8,8 +8,9 @@ import torch
 from torch import nn
 
 from datamodules.settings import Component, build_component
-from datamodules.windows import Signals, Windows
-from zoo.encoders import EncoderSettings
+from datamodules.windows import Windows
+from zoo.encoders import Encoder
+from zoo.networks.objective import Objective
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -18,16 +19,16 @@ Features = tuple[torch.Tensor, ...]
 
 
 class Network(nn.Module):
-    """Raw windows (n, channels, length) to scores (n,).
+    """Raw windows (n, channels, length) to scores.
 
     `fixed` turns windows into `Features`. It has no trainable parameter, no randomness and no
     dependence on the batch, so its output may be computed once and kept. `trained` turns those
-    into (n, heads); the score and the loss are both sums over heads, weighted by `shares`.
+    into (n, heads, outputs), which `objective` makes into scores and losses.
     """
 
     fixed: nn.Module
     trained: nn.Module
-    shares: torch.Tensor
+    objective: Objective
     values_per_window: int  # in the largest tensor that the network makes
 
     @abstractmethod
@@ -43,8 +44,8 @@ class Network(nn.Module):
         """Use bfloat16 in the parts that bear it and gain from it."""
 
     @abstractmethod
-    def figures(self, windows: Windows) -> list["Figure"]:
-        """What the network sees of labelled windows."""
+    def figures(self, examples: Windows) -> list["Figure"]:
+        """What the network sees of a task's examples."""
 
     @abstractmethod
     def describe(self) -> str:
@@ -56,15 +57,15 @@ class Network(nn.Module):
         return max(1, min(4096, budget // self.values_per_window))
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
-        heads: torch.Tensor = self.trained(*self.fixed(windows))
-        return (heads * self.shares).sum(dim=1)
+        scores: torch.Tensor = self.objective(self.trained(*self.fixed(windows)))
+        return scores
 
 
 class NetworkSettings(Component):
     """The `model` section of the config, for `estimator: neural`."""
 
     @abstractmethod
-    def build(self, encoder: EncoderSettings, signals: Signals, length: int) -> Network:
+    def build(self, encoder: Encoder, classes: int) -> Network:
         """The network's shape. This reads no file and needs no network connection."""
 
     def public(self) -> dict[str, Any]:

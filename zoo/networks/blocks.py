@@ -12,12 +12,14 @@ M = TypeVar("M", bound=nn.Module)
 
 
 class Blocks(nn.Sequential):
-    """Convolutional blocks, run channels-last, in bfloat16 while `reduced` is set."""
+    """Blocks, run channels-last, in bfloat16 while `reduced` is set."""
 
     reduced = False
+    foldable = False  # whether each BatchNorm follows the convolution that is listed before it
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        input = input.contiguous(memory_format=torch.channels_last)
+        if input.dim() == 4:  # else a transformer's tokens
+            input = input.contiguous(memory_format=torch.channels_last)
         if not self.reduced:
             input = input.float()
         with torch.autocast(input.device.type, torch.bfloat16, self.reduced, cache_enabled=False):
@@ -45,11 +47,19 @@ def frozen_count(blocks: list[nn.Module], share: float) -> int:
 def folded(module: M) -> M:
     """A copy for inference, with each BatchNorm folded into the convolution before it."""
     module = copy.deepcopy(module).eval().requires_grad_(False)
-    for parent in list(module.modules()):
+    chains = [chain for chain in module.modules() if isinstance(chain, Blocks) and chain.foldable]
+    for parent in [part for chain in chains for part in chain.modules()]:
         pairs = itertools.pairwise(list(parent.named_children()))
         for (conv_name, conv), (norm_name, norm) in pairs:
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 setattr(parent, conv_name, nn.utils.fuse_conv_bn_eval(conv, norm))
                 # timm keeps the activation inside its norm layer.
                 setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))
-    return module.to(memory_format=torch.channels_last)
+    return channels_last(module)
+
+
+def channels_last(module: M) -> M:
+    for conv in module.modules():
+        if isinstance(conv, nn.Conv2d):
+            conv.weight.data = conv.weight.data.contiguous(memory_format=torch.channels_last)
+    return module

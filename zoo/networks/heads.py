@@ -14,36 +14,59 @@ _KNOTS = (0.5, 1.25, 2.0)
 class Head(Settings):
     """`model.head` in the config."""
 
-    pooling: Literal["latest", "average"]
+    pooling: Literal["latest", "cells", "average"]
     hidden: NonNegativeInt
     dropout: float = Field(ge=0, lt=1)
     sigmoid: bool
     statistics_share: float = Field(ge=0, lt=1)
 
-    def for_maps(self, channels: int, rows: int) -> nn.Sequential:
-        """(n, channels, rows, columns) to (n, 1)."""
-        if self.pooling == "average":
-            pool = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(self.dropout)]
-            return nn.Sequential(*pool, *self._layers(channels))
-        # A global average would forget which signal showed something, and when.
-        size = channels * rows
-        pool = [_LatestColumn(), nn.BatchNorm1d(size, affine=False), nn.Dropout(self.dropout)]
-        return nn.Sequential(*pool, *self._layers(size))
+    def pool(self, shape: torch.Size, cells: tuple[int, int]) -> tuple[nn.Module, int]:
+        """What turns maps of `shape` into vectors, and their size.
 
-    def for_statistics(self, count: int) -> nn.Sequential:
-        """(n, count) to (n, 1)."""
-        return nn.Sequential(_Hinges(self.dropout), *self._layers(count * (1 + 2 * len(_KNOTS))))
+        A global average forgets which signal showed something, and when.
+        """
+        if self.pooling == "latest":
+            return _LatestColumn(), shape[0] * shape[1]
+        rows, columns = cells if self.pooling == "cells" else (1, 1)
+        return _CellMeans(shape, rows, columns), shape[0] * rows * columns
 
-    def _layers(self, size: int) -> list[nn.Module]:
+    def for_maps(self, size: int, outputs: int) -> nn.Sequential:
+        """Pooled maps (n, size) to (n, outputs)."""
+        norm = [nn.BatchNorm1d(size, affine=False)] if self.hidden else []
+        return nn.Sequential(*norm, nn.Dropout(self.dropout), *self._layers(size, outputs))
+
+    def for_statistics(self, count: int, outputs: int) -> nn.Sequential:
+        """(n, count) to (n, outputs)."""
+        layers = self._layers(count * (1 + 2 * len(_KNOTS)), outputs)
+        return nn.Sequential(_Hinges(self.dropout), *layers)
+
+    def _layers(self, size: int, outputs: int) -> list[nn.Module]:
         if not self.hidden:
-            return [nn.Linear(size, 1)]
+            return [nn.Linear(size, outputs)]
         hidden = [nn.Linear(size, self.hidden), nn.SiLU(), nn.Dropout(self.dropout)]
-        return [*hidden, nn.Linear(self.hidden, 1)]
+        return [*hidden, nn.Linear(self.hidden, outputs)]
+
+
+class _CellMeans(nn.Module):
+    """Adaptive average pooling as a matrix product, whose gradient is repeatable on a GPU."""
+
+    shares: torch.Tensor
+
+    def __init__(self, shape: torch.Size, rows: int, columns: int) -> None:
+        super().__init__()
+        down, across = (
+            nn.functional.adaptive_avg_pool1d(torch.eye(pixels), cells).T.contiguous()
+            for pixels, cells in zip(shape[1:], (rows, columns), strict=True)
+        )
+        self.register_buffer("shares", torch.kron(down, across), persistent=False)
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        return (self.shares @ maps.float().movedim(1, 3).flatten(1, 2)).flatten(1)
 
 
 class _LatestColumn(nn.Module):
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
-        return maps[..., -1].flatten(1)
+        return maps[..., -1].flatten(1).float()
 
 
 class _Hinges(nn.Module):

@@ -1,92 +1,113 @@
-"""Published networks: their shape as stages of blocks, and their weights."""
+"""The kept part of a published network, for images of one size."""
 
-import pickle
-from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import timm
 import torch
+import torchvision
 from torch import nn
 
 from datamodules.errors import UserError
+from zoo.networks.stages import PLAIN_FAMILIES, other_blocks
+from zoo.networks.weights import TORCHVISION, check_name, find_weights, read_weights
 
-_FILE = "model.safetensors"
+_ENLARGEMENTS = (1, 2, 4, 8)
 
 
 class Pretrained:
-    """The kept stages of a timm network, as blocks from the input side."""
+    """`blocks` run from the input side and end in feature maps of `shape`, for one image."""
 
-    def __init__(self, name: str, stages: int | None) -> None:
+    def __init__(self, name: str, stages: int | None, size: tuple[int, int]) -> None:
         check_name(name)
-        # Only the kept blocks are ever given memory.
+        self.name, self._options = name, dict[str, Any]()
         with torch.device("meta"):
-            self._whole: Any = timm.create_model(name, num_classes=0)
-        every = _stages(self._whole, name)
-        if (stages or 0) > len(every):
-            raise UserError(f"model.stages={stages}: {name} has {len(every)} stages.")
-        self.name = name
-        self.blocks = [block for stage in every[:stages] for block in stage]
-        for module in nn.Sequential(*self.blocks).to_empty(device="cpu").modules():
-            if reset := getattr(module, "reset_parameters", None):
-                reset()
-
-    def load(self, weights: str) -> None:
-        """`weights` is `imagenet`, `none`, or a file in the publisher's layout."""
-        if weights == "none":
-            return
-        path = self._download() if weights == "imagenet" else Path(weights).expanduser()
-        published = _read_weights(path)
-        kept = {key: value for key, value in self._whole.state_dict().items() if not value.is_meta}
-        for key, value in kept.items():
-            if key in published and published[key].shape == value.shape:
-                value.copy_(published[key])
-            elif not key.endswith("num_batches_tracked"):
-                raise UserError(f"{path} does not hold weights of {self.name}: {key} does not fit.")
-
-    def _download(self) -> Path:
-        import huggingface_hub
-
-        repository = self._whole.pretrained_cfg.get("hf_hub_id")
-        if not repository:
-            raise UserError(f"timm has no weights for {self.name}. Set model.weights=FILE or none.")
-        # A tagged checkpoint does not change, so a cached one needs no connection.
-        if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, _FILE), str):
-            return Path(cached)
+            self._whole = self._create()
+        family = PLAIN_FAMILIES.get(type(self._whole).__name__)
+        self.plain = family is not None and all(map(_is_plain, self._whole.modules()))
         try:
-            return Path(huggingface_hub.hf_hub_download(repository, _FILE))
-        except Exception as error:  # the Hub's client raises those of its HTTP library too
+            if family:
+                if not self.plain:
+                    self._whole = self._create()
+                every = family(self._whole)
+                self.blocks, count = [b for stage in every[:stages] for b in stage], len(every)
+            else:
+                self._options = _size_options(self._whole, size)
+                self._whole = self._create()
+                self.blocks, count = other_blocks(self._whole, stages, size)
+            if (stages or 0) > count:
+                raise UserError(f"model.stages={stages}: {name} has {count} stages.")
+            if self.plain:
+                _materialise(nn.Sequential(*self.blocks))
+            self.shape, self.largest_map = self._fit_to(size)
+        except (AssertionError, AttributeError, RuntimeError, TypeError, ValueError) as error:
             raise UserError(
-                f"The ImageNet weights of {self.name} cannot be downloaded "
-                f"({type(error).__name__}). Fetch https://huggingface.co/{repository}/resolve/main/"
-                f"{_FILE} elsewhere and set model.weights=FILE, or set model.weights=none to start "
-                "from random weights."
+                f"{name} cannot be cut into stages for a {size[0]} x {size[1]} image: "
+                f"{str(error)[:150]}. Try the encoder's image_side=224, or another network."
             ) from None
 
+    def load(self, weights: str) -> None:
+        """`weights` is `none`, or whatever `find_weights` takes, in the publisher's layout."""
+        if weights == "none":
+            return
+        path = find_weights(self.name, weights)
+        published = read_weights(path)
+        if not self.plain:  # timm renames keys and resizes position embeddings
+            try:
+                source = {"state_dict": published}
+                published = self._create(
+                    pretrained=True, pretrained_cfg_overlay=source
+                ).state_dict()
+            except (RuntimeError, KeyError):
+                published = {}
+        for key, value in self._whole.state_dict().items():
+            if key in published and published[key].shape == value.shape:
+                value.copy_(published[key])
+            elif not value.is_meta and not key.endswith("num_batches_tracked"):
+                raise UserError(f"{path} does not hold weights of {self.name}: {key} does not fit.")
 
-def check_name(name: str) -> None:
-    """timm would follow a name such as `hf-hub:...` to a stranger's config."""
-    architecture, _, tag = name.partition(".")
-    if not timm.is_model(architecture) or (tag and not timm.list_pretrained(name)):
-        raise UserError(f"timm has no network {name!r}. See timm.list_pretrained().")
+    def _create(self, **options: Any) -> Any:
+        if self.name in TORCHVISION:
+            return torchvision.models.get_model(self.name)
+        return timm.create_model(self.name, num_classes=0, **self._options, **options)
+
+    @torch.no_grad()
+    def _fit_to(self, size: tuple[int, int]) -> tuple[torch.Size, int]:
+        """Enlarge an image that poolings would wear down to nothing. Also finds the largest map."""
+        chain, sizes = nn.Sequential(*self.blocks).eval(), [3 * size[0] * size[1]]
+        hooks = [
+            module.register_forward_hook(lambda _, __, output: sizes.append(output.numel()))
+            for module in chain.modules()
+            if isinstance(module, nn.Conv2d | nn.Linear)
+        ]
+        for factor in _ENLARGEMENTS:
+            enlarged = (max(size[0], factor * min(size)), max(size[1], factor * min(size)))
+            try:
+                shape = chain(torch.zeros(1, 3, *enlarged)).shape[1:]
+                break
+            except RuntimeError:
+                if factor == _ENLARGEMENTS[-1]:
+                    raise
+        for hook in hooks:
+            hook.remove()
+        if factor > 1:
+            self.blocks[0] = nn.Sequential(nn.Upsample(enlarged), self.blocks[0])
+        return shape, max(sizes)
 
 
-def _stages(network: nn.Module, name: str) -> list[list[nn.Module]]:
-    if not isinstance(network, timm.models.EfficientNet):
-        raise UserError(f"{name} is no EfficientNet, the family that roadzoo can cut into stages.")
-    stages = [list(stage.children()) for stage in network.blocks]
-    stages[0].insert(0, nn.Sequential(network.conv_stem, network.bn1))
-    stages[-1].append(nn.Sequential(network.conv_head, network.bn2))
-    return stages
+def _is_plain(module: nn.Module) -> bool:
+    """Whether all that it holds itself can be made afresh."""
+    holds = [*module.parameters(recurse=False), *module.buffers(recurse=False)]
+    return not holds or isinstance(module, nn.Conv2d | nn.BatchNorm2d | nn.Linear)
 
 
-def _read_weights(path: Path) -> dict[str, torch.Tensor]:
-    if not path.is_file():
-        raise UserError(f"model.weights={path} is no file. Give a file, imagenet or none.")
-    try:
-        if path.suffix in (".pt", ".pth", ".bin", ".ckpt"):
-            state = torch.load(path, map_location="cpu", weights_only=True)
-            return dict(state.get("state_dict", state))
-        return safetensors.torch.load_file(path)
-    except (safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError):
-        raise UserError(f"{path} is neither a whole safetensors file nor a state dict.") from None
+def _materialise(kept: nn.Module) -> None:
+    """Only the kept blocks are ever given memory: VGG's dense layers alone are half a gigabyte."""
+    for module in kept.to_empty(device="cpu").modules():
+        if isinstance(module, nn.Conv2d | nn.BatchNorm2d | nn.Linear):
+            module.reset_parameters()
+
+
+def _size_options(network: Any, size: tuple[int, int]) -> dict[str, Any]:
+    if type(network) is timm.models.VisionTransformer:
+        return {"dynamic_img_size": True, "dynamic_img_pad": True}
+    return {"img_size": size} if network.pretrained_cfg.get("fixed_input_size") else {}

@@ -40,7 +40,7 @@ def speed_up(module: nn.Module) -> None:
 
 def _channels_last_gradient(_module: nn.Module, _inputs: object, output: torch.Tensor) -> None:
     """Pooling hands gradients back in another layout, on which BatchNorm is ten times as slow."""
-    if output.requires_grad and output.device.type == "cpu":
+    if output.requires_grad and output.dim() == 4 and output.device.type == "cpu":
         output.register_hook(lambda grad: grad.contiguous(memory_format=torch.channels_last))
 
 

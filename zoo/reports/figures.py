@@ -30,6 +30,11 @@ class Figure:
         return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
+def plain_text(text: object) -> str:
+    """Matplotlib would read what stands between dollar signs as a formula."""
+    return str(text).replace("$", r"\$")
+
+
 def new_plot(x_label: str, y_label: str) -> tuple[matplotlib.figure.Figure, Axes]:
     drawing = matplotlib.figure.Figure(figsize=(5.6, 3.6), layout="constrained")
     axes = drawing.add_subplot(xlabel=x_label, ylabel=y_label)
@@ -39,13 +44,13 @@ def new_plot(x_label: str, y_label: str) -> tuple[matplotlib.figure.Figure, Axes
     return drawing, axes
 
 
-def learning_curves(losses: Mapping[str, Sequence[float]], step: str) -> Figure:
-    drawing, axes = new_plot(step, "mean squared error")
+def learning_curves(losses: Mapping[str, Sequence[float]], step: str, loss: str) -> Figure:
+    drawing, axes = new_plot(step, loss)
     for part, values in losses.items():
         axes.plot(range(1, len(values) + 1), values, ".-" if len(values) < 50 else "-", label=part)
     best = int(np.argmin(losses["validation"])) + 1
-    axes.axvline(best, color="grey", linestyle=":", label="kept")
+    axes.axvline(best, color="grey", linestyle=":", label="best")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.legend(frameon=False)
-    caption = f"The model is kept as it was after {step} {best}, the best on validation groups."
+    caption = f"The loss on validation groups was lowest after {step} {best}."
     return Figure("Learning curves", caption, drawing)

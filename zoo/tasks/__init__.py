@@ -1,7 +1,7 @@
 """What is predicted and how it is scored, a file for each task. A task knows no model."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -15,15 +15,19 @@ if TYPE_CHECKING:
     from zoo.reports.figures import Figure
 
 
+# From how often each row counts, to the metrics. NaN: not defined.
+Scorer = Callable[[np.ndarray], dict[str, float]]
+
+
 class Task(Component):
     """The `task` section of the config. What it learns is in its fields, and saved with them."""
 
-    # The keys of `metrics`, each with its heading. The first is the task's score.
+    # The keys of the metrics, each with its heading. The first is the task's score.
     headings: ClassVar[dict[str, str]]
 
-    def stratum(self, recordings: Sequence[Recording]) -> str:
-        """The kind of a group. Splits spread each kind evenly."""
-        return str(any(recording.events for recording in recordings))
+    @abstractmethod
+    def stratum(self, recordings: Sequence[Recording]) -> frozenset[str]:
+        """The classes in a group's recordings. Splits give each part some of every class."""
 
     @abstractmethod
     def fit(self, train: Sequence[Recording]) -> Self:
@@ -37,17 +41,17 @@ class Task(Component):
     def require_usable(self, windows: Windows, part: str) -> None:
         """Refuse the labelled windows of one part of the split if they cannot serve."""
 
-    @abstractmethod
     def calibrate(self, scores: np.ndarray, validation: Windows) -> Self:
         """Fit what turns an estimator's scores into answers."""
+        return self
 
     @abstractmethod
     def answers(self, scores: np.ndarray) -> dict[str, np.ndarray]:
         """`score`, `prediction`, then the task's own columns."""
 
     @abstractmethod
-    def metrics(self, columns: Mapping[str, np.ndarray], weight: np.ndarray) -> dict[str, float]:
-        """Score predictions, given in order of score, each `weight` times. NaN: not defined."""
+    def scorer(self, predictions: pd.DataFrame) -> Scorer:
+        """What scores these predictions, which are in order of score."""
 
     def rules(self, windows: Windows) -> dict[str, np.ndarray]:
         """The scores of baselines that need no training, by name."""
@@ -56,6 +60,10 @@ class Task(Component):
     @abstractmethod
     def describe(self) -> str:
         """What a score means, for the report and the model card."""
+
+    @abstractmethod
+    def examples(self, windows: Windows) -> Windows:
+        """A few labelled windows to show, each with a `caption`."""
 
     @abstractmethod
     def figures(self, predictions: Mapping[str, pd.DataFrame]) -> list["Figure"]:

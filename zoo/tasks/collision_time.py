@@ -12,7 +12,7 @@ from datamodules.errors import UserError
 from datamodules.recordings import Recording
 from datamodules.windows import Windows
 from zoo.calibration import Curve
-from zoo.tasks import Task
+from zoo.tasks import Scorer, Task
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -33,6 +33,9 @@ class CollisionTime(Task):
     elapsed_scale_s: PositiveFloat | None = None
     probability: Curve | None = None
     time_left_s: Curve | None = None
+
+    def stratum(self, recordings: Sequence[Recording]) -> frozenset[str]:
+        return frozenset(["collided" if any(r.events for r in recordings) else "calm"])
 
     def fit(self, train: Sequence[Recording]) -> Self:
         # If every recording collides, elapsed time tells only where its clip was cut.
@@ -95,14 +98,18 @@ class CollisionTime(Task):
             "time_to_collision_s": self.time_left_s(scores),
         }
 
-    def metrics(self, columns: Mapping[str, np.ndarray], weight: np.ndarray) -> dict[str, float]:
-        target, before = columns["target"], columns["before_event"]
-        error = (columns["score"] - target) ** 2
-        found = {"r2": _r2(target, error, weight), "mse": (weight * error).sum() / weight.sum()}
-        if not before.all():  # an instant has no "before" of its own
-            found["r2_before_event"] = _r2(target, error, weight * before)
-            found["auc_before_event"] = _auc(target > 0, columns["score"], weight * before)
-        return found
+    def scorer(self, predictions: pd.DataFrame) -> Scorer:
+        score, target, before = predictions[["score", "target", "before_event"]].to_numpy().T
+        error = (score - target) ** 2
+
+        def metrics(weight: np.ndarray) -> dict[str, float]:
+            found = {"r2": _r2(target, error, weight), "mse": (weight * error).sum() / weight.sum()}
+            if not before.all():  # an instant has no "before" of its own
+                found["r2_before_event"] = _r2(target, error, weight * before)
+                found["auc_before_event"] = _auc(target > 0, score, weight * before)
+            return found
+
+        return metrics
 
     def rules(self, windows: Windows) -> dict[str, np.ndarray]:
         inverse_ttc = windows.latest("lead_inverse_ttc")
@@ -121,6 +128,17 @@ class CollisionTime(Task):
             f"The score is urgency: 0 until {self.horizon_s:g} s before a collision, then rising "
             "evenly to 1. Windows after a recording's last collision are not scored."
         )
+
+    def examples(self, windows: Windows) -> Windows:
+        """One recording's first window, and some as it nears the highest target."""
+        names, last = windows.index["recording"], len(windows) - 1 - windows.target[::-1].argmax()
+        own = np.flatnonzero((names == names.iloc[last]).to_numpy()[: last + 1])
+        rising = own[windows.target[own] > 0]
+        rising = rising[np.linspace(0, len(rising) - 1, 4).astype(int)]
+        chosen = windows.take(np.unique([own[0], *rising]))
+        rows = chosen.index.itertuples()
+        captions = [f"{row.time_s:g} s, target {row.target:.2f}" for row in rows]
+        return replace(chosen, index=chosen.index.assign(caption=captions))
 
     def figures(self, predictions: Mapping[str, pd.DataFrame]) -> list["Figure"]:
         from zoo.reports import collision_time as draw

@@ -9,11 +9,11 @@ from typing import IO
 import numpy as np
 import torch
 
-from datamodules.windows import Windows
 from zoo.estimators import Context
 from zoo.networks import Features, Network
 from zoo.networks.blocks import folded
 from zoo.training.settings import Plan
+from zoo.training.views import Views
 
 Lookup = Callable[[torch.Tensor], Features]  # positions of windows to their features
 
@@ -21,23 +21,21 @@ Lookup = Callable[[torch.Tensor], Features]  # positions of windows to their fea
 class Computed:
     """Features made when they are asked for, from signals that stay on the device."""
 
-    def __init__(self, network: Network, windows: Windows, device: torch.device) -> None:
-        self.fixed = folded(network.fixed).to(device)
+    def __init__(self, network: Network, windows: Views, device: torch.device) -> None:
+        self.fixed, self.windows = folded(network.fixed).to(device), windows
         self.batch_size = network.batch_size(device)
-        self.every = torch.from_numpy(windows.values).to(device).unfold(0, windows.length, 1)
-        self.starts = torch.from_numpy(windows.ends - (windows.length - 1)).to(device)
 
     def __call__(self, rows: torch.Tensor) -> Features:
         return tuple(map(torch.cat, zip(*self.batches(rows), strict=True)))
 
     @torch.no_grad()
     def batches(self, rows: torch.Tensor) -> Iterator[Features]:
-        for starts in self.starts[rows].split(self.batch_size):
-            yield self.fixed(self.every[starts])
+        for some in rows.split(self.batch_size):
+            yield self.fixed(self.windows[some])
 
 
 def feature_lookup(
-    network: Network, windows: Windows, plan: Plan, context: Context, stack: ExitStack
+    network: Network, windows: Views, plan: Plan, context: Context, stack: ExitStack
 ) -> Lookup:
     """Keep the features in memory if they fit, else on disk, else not at all.
 

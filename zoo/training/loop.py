@@ -1,5 +1,6 @@
 """From a network and windows to a trained network, through Lightning's Trainer."""
 
+import copy
 import logging
 import signal
 import warnings
@@ -22,26 +23,69 @@ from zoo.artifacts.writing import replacing
 from zoo.devices import repeatable
 from zoo.estimators import Context
 from zoo.networks import Network
+from zoo.networks.blocks import channels_last
 from zoo.progress import Progress
 from zoo.training.features import feature_lookup
-from zoo.training.module import Regression
+from zoo.training.module import Learner
 from zoo.training.settings import Plan
+from zoo.training.views import Views
 
 
 def train_network(
-    network: Network, train: Windows, validation: Windows, plan: Plan, context: Context
+    network: Network,
+    train: Windows,
+    validation: Windows,
+    plan: Plan,
+    context: Context,
+    validated: Callable[[], None],
 ) -> dict[str, list[float]]:
-    """Leave `network` with the weights of its best epoch, and return the losses of each."""
+    """Train with early stopping, and return each epoch's losses.
+
+    `validated` is called while `network` has the best epoch's weights. With `training.refit`, it
+    then starts again and learns from the validation groups too, for as many epochs as it ran.
+    """
     context.folder.mkdir(parents=True, exist_ok=True)
-    checkpoint = context.folder / "last.ckpt"
+    start = copy.deepcopy(channels_last(network.trained).state_dict())
+    both = train.join(validation)
+    views = Views(both, plan.training.augment, context.seed, plan.device)
+    with ExitStack() as stack, repeatable(), _quiet_lightning():
+        network.reduce_precision(plan.reduced)
+        lookup = feature_lookup(network, views, plan, context, stack)
+        kind = torch.long if both.classes else torch.float32
+        targets = torch.tensor(both.target, dtype=kind, device=plan.device).repeat(views.views)
+        every = torch.arange(len(views), device=plan.device).view(views.views, -1)
+
+        def examples(rows: torch.Tensor) -> Examples:
+            return Examples(lambda some: lookup(rows[some]), targets[rows])
+
+        parts = examples(every[:, : len(train)].flatten()), examples(every[0, len(train) :])
+        history = _fit(network, *parts, plan.trainer.max_epochs, plan, context)
+        validated()
+        if plan.training.refit:
+            network.trained.load_state_dict(start)
+            epochs, quiet = len(history["training"]), replace(context, logger=None)
+            _fit(network, examples(every.flatten()), None, epochs, plan, quiet)
+    return history
+
+
+def _fit(
+    network: Network,
+    train: Examples,
+    validation: Examples | None,
+    epochs: int,
+    plan: Plan,
+    context: Context,
+) -> dict[str, list[float]]:
+    checkpoint = context.folder / ("last.ckpt" if validation else "refit.ckpt")
     network.reduce_precision(plan.reduced)
-    network.trained.to(memory_format=torch.channels_last)
-    module = Regression(network, plan.training, context.seed)
+    module = Learner(network, plan.training, context.seed).train()
+    data = BatchModule(train, validation, plan.training.batch_size, context.seed)
     with ExitStack() as stack:
-        stack.enter_context(repeatable())
-        stack.enter_context(_quiet_lightning())
-        trainer = _trainer(plan, context, _Epochs(checkpoint, plan, context.progress, stack))
-        data = _data(network, train, validation, plan, context, stack)
+        trainer = _trainer(
+            plan, epochs, context, _Epochs(checkpoint, plan, context.progress, stack)
+        )
+        if not validation:
+            trainer.limit_val_batches = 0
         resume = checkpoint if checkpoint.is_file() else None
         try:
             trainer.fit(module, datamodule=data, ckpt_path=resume, weights_only=True)
@@ -49,40 +93,22 @@ def train_network(
             raise SystemExit(128 + signal.SIGTERM) from None
         except SystemExit:  # Lightning's answer to Ctrl-C
             raise KeyboardInterrupt from None
-    if not module.best:
+    if not module.best or (validation and not module.history["validation"]):
         raise UserError("Training ended before its first validation. Loosen the trainer's limits.")
     network.trained.load_state_dict(module.best)
     network.reduce_precision(False)
     return module.history
 
 
-def _data(
-    network: Network,
-    train: Windows,
-    validation: Windows,
-    plan: Plan,
-    context: Context,
-    stack: ExitStack,
-) -> BatchModule:
-    assert train.values is validation.values, "both are cut from one array of signals"
-    both = replace(train, ends=np.concatenate([train.ends, validation.ends]))
-    lookup = feature_lookup(network, both, plan, context, stack)
-
-    def examples(part: Windows, offset: int) -> Examples:
-        targets = torch.tensor(part.target, dtype=torch.float32, device=plan.device)
-        return Examples(lambda rows: lookup(rows + offset), targets)
-
-    parts = examples(train, 0), examples(validation, len(train))
-    return BatchModule(*parts, plan.training.batch_size, context.seed)
-
-
-def _trainer(plan: Plan, context: Context, epochs: lightning.Callback) -> lightning.Trainer:
+def _trainer(
+    plan: Plan, epochs: int, context: Context, callback: lightning.Callback
+) -> lightning.Trainer:
     try:
         return lightning.Trainer(
             accelerator=plan.device.type,
             devices=[plan.device.index] if plan.device.type == "cuda" else 1,
-            max_epochs=plan.trainer.max_epochs,
-            callbacks=[epochs],
+            max_epochs=epochs,
+            callbacks=[callback],
             logger=context.logger or False,
             default_root_dir=context.folder,
             plugins=[LightningEnvironment()],  # one process, whatever scheduler started it
@@ -116,17 +142,15 @@ class _Epochs(lightning.Callback):
         self._advance(1)
 
     def on_train_epoch_end(self, trainer: lightning.Trainer, module: Any) -> None:
-        if len(module.history["validation"]) <= trainer.current_epoch:
-            return
+        losses = ", ".join(f"{part} {loss:.5f}" for part, loss in module.end_epoch().items())
         with replacing(self.checkpoint) as partial:
             trainer.save_checkpoint(partial, weights_only=False)
-        losses = ", ".join(f"{part} {loss[-1]:.5f}" for part, loss in module.history.items())
-        self.progress.say(f"Epoch {trainer.current_epoch + 1}: mean squared error in {losses}")
+        self.progress.say(f"Epoch {trainer.current_epoch + 1}: {module.objective.name} in {losses}")
         trainer.should_stop |= self._stalled(module)
 
-    def _stalled(self, module: Regression) -> bool:
+    def _stalled(self, module: Learner) -> bool:
         losses = module.history["validation"]
-        return len(losses) - 1 - int(np.argmin(losses)) >= self.patience
+        return bool(losses) and len(losses) - 1 - int(np.argmin(losses)) >= self.patience
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The LightningModule: mean squared error and AdamW on the trained part of a network."""
+"""The LightningModule: AdamW on the trained part of a network."""
 
 import copy
 import math
@@ -17,15 +17,13 @@ from zoo.training.settings import Training
 _WARM_UP_SHARE = 0.15
 
 
-class Regression(lightning.LightningModule):
+class Learner(lightning.LightningModule):
     """Remembers its losses and its best weights, in checkpoints too."""
-
-    shares: torch.Tensor
 
     def __init__(self, network: Network, training: Training, seed: int) -> None:
         super().__init__()
         self.trained, self.settings, self.seed = network.trained, training, seed
-        self.register_buffer("shares", network.shares, persistent=False)
+        self.objective = network.objective
         self._backbone = network.backbone_parameters()
         self.history: dict[str, list[float]] = {"training": [], "validation": []}
         self.best: dict[str, torch.Tensor] = {}
@@ -66,21 +64,23 @@ class Regression(lightning.LightningModule):
             self._step = (graphed(self.trained, features) if usable else self.trained).__call__
         heads = self._step(*features)
         self._keep_errors(heads, target, "training")
-        return ((heads - target[:, None]).square().mean(dim=0) * self.shares).sum()
+        return self.objective.loss(heads, target)
 
     def validation_step(self, batch: tuple[Features, torch.Tensor]) -> None:
         self._keep_errors(self.trained(*batch[0]), batch[1], "validation")
 
-    def on_validation_epoch_end(self) -> None:
-        losses = {part: torch.cat(errors).mean().item() for part, errors in self._errors.items()}
+    def end_epoch(self) -> dict[str, float]:
+        """The epoch's losses. Without validation, the latest weights count as the best."""
+        losses = {part: torch.cat(e).mean().item() for part, e in self._errors.items() if e}
         if not all(map(math.isfinite, losses.values())):
             raise UserError("Training diverged. Lower training.learning_rate.")
-        if losses["validation"] < min(self.history["validation"], default=math.inf):
+        if losses.get("validation", 0) < min(self.history["validation"], default=math.inf):
             self.best = copy.deepcopy(self.trained.state_dict())
         for part, loss in losses.items():
             self.history[part].append(loss)
             self._errors[part].clear()
         self.log_dict({f"{part}_loss": loss for part, loss in losses.items()})
+        return losses
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(history=self.history, best=self.best)
@@ -90,4 +90,4 @@ class Regression(lightning.LightningModule):
 
     def _keep_errors(self, heads: torch.Tensor, target: torch.Tensor, part: str) -> None:
         """They stay on the device until the epoch ends, so that no step waits for it."""
-        self._errors[part].append(((heads.detach() * self.shares).sum(dim=1) - target).square())
+        self._errors[part].append(self.objective.errors(heads.detach(), target))

@@ -21,6 +21,12 @@ _RESERVED = {
 }  # fmt: skip
 
 
+class Augment(Settings):
+    views: int = Field(ge=0, le=64)
+    gain: NonNegativeFloat
+    slow_down: float = Field(ge=0, lt=1)
+
+
 class Training(Settings):
     learning_rate: PositiveFloat
     backbone_rate_share: NonNegativeFloat
@@ -28,6 +34,8 @@ class Training(Settings):
     weight_decay: NonNegativeFloat
     batch_size: int = Field(ge=2)
     patience: PositiveInt
+    refit: bool
+    augment: Augment
     cache: bool
     cache_memory_gb: NonNegativeFloat
 

@@ -1,4 +1,7 @@
 # @package _global_
 defaults:
-  - /model/efficientnet_b4@model
-  - /recipe/collision_time/efficientnet_b4
+  - /network/backbone
+  - /recipe/collision_time/backbone
+  - _self_
+model:
+  name: efficientnet_b4.ra2_in1k

@@ -1,3 +1,3 @@
 # @package _global_
 defaults:
-  - /encoder: bands
+  - /stack/mean@stack

@@ -1,0 +1,19 @@
+# Your own recordings: tables or phone exports, listed in a table of path, group and label.
+kind: recordings
+path: null
+platform: null # android or ios, for Sensor Logger exports without their Metadata.csv
+columns: # headers in plain tables, where they are not these names; add a channel with +
+  time: null
+  acc_x: null
+  acc_y: null
+  acc_z: null
+  gyro_x: null
+  gyro_y: null
+  gyro_z: null
+  rot_x: null
+  rot_y: null
+  rot_z: null
+units: # in plain tables; add one with + for an added channel, or `category`
+  time: null # s; or ms, us, ns
+  acc: null # m/s2; or g, mg, ft/s2
+  gyro: null # rad/s; or deg/s

@@ -1,0 +1,6 @@
+# @package _global_
+# AlexNet, from torchvision, 3 stages.
+defaults:
+  - override /network: backbone
+model:
+  name: alexnet

@@ -1,0 +1,18 @@
+# @package _global_
+# The early stages of an ImageNet network, on an image of the window.
+defaults:
+  - /training/adamw@training
+  - _self_
+model:
+  estimator: neural
+  kind: backbone
+  name: ???
+  weights: imagenet # or a file, a folder of NAME.safetensors, or none
+  stages: 2 # how many stages are kept; null: the whole network
+  freeze: 0.75 # share of the kept parameters that is frozen, from the input side, in whole blocks
+  head:
+    pooling: latest # each row's last column; or cells, a mean for each band or tile; or average
+    hidden: 128 # 0: a single linear layer
+    dropout: 0.4
+    sigmoid: true # for a regression
+    statistics_share: 0.6 # weight of a second head that reads window statistics; 0: none

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /network/backbone
+  - /recipe/vru/backbone
+  - _self_
+model:
+  name: resnet18.tv_in1k

@@ -1,0 +1,2 @@
+# Each window by itself.
+kind: none

@@ -1,0 +1,5 @@
+# Whether a phone's owner is a vulnerable road user.
+kind: vru
+vulnerable: [walk, run, bike] # a label in neither list is refused
+not_vulnerable: [car, bus, train, metro, tram]
+classes: binary # or modes: the labels themselves

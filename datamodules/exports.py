@@ -1,0 +1,121 @@
+"""What the apps phyphox and Sensor Logger export: a table for each sensor, on its own clock."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from datamodules.errors import UserError
+from datamodules.files import InputFile
+from datamodules.motion import SENSORS, UNITS
+from datamodules.recordings import Notes, Recording, time_order
+from datamodules.resampling import true_rate_hz
+from datamodules.tables import LayoutError, read_named
+
+_ACCELEROMETER = "^(accelerometer|total ?acceleration|linear[ _]acceler(ation|ometer))$"
+_PHYPHOX_UNITS = {"acc": "m/s^2", "gyro": "rad/s"}
+_PHYPHOX_NAMES = {"acc": ("Acceleration", "Linear Acceleration"), "gyro": ("Gyroscope",)}
+
+
+@dataclass(frozen=True)
+class _Sensor:
+    time_s: np.ndarray
+    values: np.ndarray  # (3, rows): x, y, z
+
+
+def is_export(files: Sequence[InputFile]) -> bool:
+    return sum(file.matches("^accelerometer$") for file in files) <= 1 and any(
+        file.matches(_ACCELEROMETER) for file in files
+    )
+
+
+def read_export(
+    name: str, files: Sequence[InputFile], platform: str | None, notes: Notes
+) -> Recording:
+    """The sensors side by side, on the union of their clocks."""
+    main = _find(files, "^accelerometer$") or next(f for f in files if f.matches(_ACCELEROMETER))
+    try:
+        read_named(main, {"seconds_elapsed": []})
+    except LayoutError:
+        sensors, pauses_s = _phyphox(main, files, notes)
+    else:
+        sensors, pauses_s = _sensor_logger(name, main, files, platform, notes), []
+    time_s = np.unique(np.concatenate([sensor.time_s for sensor in sensors.values()]))
+    signals = {}
+    for kind, sensor in sensors.items():
+        spread = np.full((3, len(time_s)), np.nan, np.float32)
+        spread[:, np.searchsorted(time_s, sensor.time_s)] = sensor.values
+        signals |= dict(zip(SENSORS[kind], spread, strict=True))
+    rate_hz = true_rate_hz(sensors["acc"].time_s)
+    pauses = tuple(float(pause - time_s[0]) for pause in pauses_s)
+    return Recording(name, time_s - time_s[0], signals, UNITS, rate_hz, pauses_s=pauses)
+
+
+def _phyphox(
+    main: InputFile, files: Sequence[InputFile], notes: Notes
+) -> tuple[dict[str, _Sensor], list[float]]:
+    sensors = {}
+    for kind, file in (("acc", main), ("gyro", _find(files, "^gyroscope$"))):
+        if file:
+            # Android writes "Acceleration x (m/s^2)", and iOS "X (m/s^2)".
+            starts = (*_PHYPHOX_NAMES[kind], "")
+            axes = {a: [f"{s} {a} ({_PHYPHOX_UNITS[kind]})".strip() for s in starts] for a in "xyz"}
+            sensors[kind] = _read_sensor(file, "Time (s)", axes, notes)
+    # Its clock stands still in a pause, so only this table shows one.
+    pauses_s = []
+    if log := _find(files, "^(metadata )?time$"):
+        table = read_named(log, {"event": [], "experiment time": []})
+        paused = np.array(table.categories("event", str.upper).tolist()) == "PAUSE"
+        pauses_s = sorted(table.numbers(["experiment time"])[0][paused])
+    return sensors, pauses_s
+
+
+def _sensor_logger(
+    name: str, main: InputFile, files: Sequence[InputFile], platform: str | None, notes: Notes
+) -> dict[str, _Sensor]:
+    def read(file: InputFile, prefix: str = "") -> _Sensor:
+        return _read_sensor(file, "seconds_elapsed", {prefix + a: [] for a in "xyz"}, notes)
+
+    # Accelerometer.csv has no gravity. Alone it is passed on as it is, for a model to refuse.
+    gravity, total = _find(files, "^gravity$"), _find(files, "^total ?acceleration$")
+    acc = read(total if total and not gravity else main)
+    if gravity and main is not total:
+        pull = read(gravity)
+        added = [np.interp(acc.time_s, pull.time_s, axis, np.nan, np.nan) for axis in pull.values]
+        acc = _Sensor(acc.time_s, acc.values + added)
+    if _has_ios_signs(name, files, platform):
+        acc = _Sensor(acc.time_s, -acc.values)
+    sensors = {"acc": acc}
+    for kind, pattern, prefix in (("gyro", "^gyroscope$", ""), ("rot", "^orientation$", "q")):
+        if file := _find(files, pattern):
+            sensors[kind] = read(file, prefix)
+    return sensors
+
+
+def _has_ios_signs(name: str, files: Sequence[InputFile], platform: str | None) -> bool:
+    if metadata := _find(files, "^metadata$"):
+        table = read_named(metadata, {"platform": []}, {"standardisation": []})
+        cells = {key: table.categories(key, str.lower).tolist()[0] for key in table.names}
+        return cells["platform"] == "ios" and cells.get("standardisation") != "true"
+    if platform is None:
+        raise UserError(
+            f"{name} has no Metadata.csv to tell the sign of its acceleration. Set "
+            "data.platform=android (also for standardised exports) or data.platform=ios."
+        )
+    return platform == "ios"
+
+
+def _read_sensor(file: InputFile, time: str, axes: dict[str, list[str]], notes: Notes) -> _Sensor:
+    names = [time, *axes]
+    values = read_named(file, {time: [], **axes}, numeric=names).numbers(names)
+    values = values[:, time_order(values[0], notes)]
+    if not values.shape[1]:
+        raise UserError(f"{file.name} has no row with a time.")
+    return _Sensor(values[0], values[1:])
+
+
+def _find(files: Sequence[InputFile], pattern: str) -> InputFile | None:
+    """A sensor that the phone lacks leaves an empty table, which counts as none."""
+    matching = (file for file in files if file.matches(pattern))
+    return next((f for f in matching if f.size > 1000 or re.search(rb"\n.*\w", f.read())), None)

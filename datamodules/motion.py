@@ -1,0 +1,51 @@
+"""A phone's motion sensors: their channels, their units, and what real readings look like."""
+
+import math
+
+import numpy as np
+
+from datamodules.errors import UserError
+from datamodules.recordings import Recording
+
+G = 9.80665
+SENSORS = {sensor: [f"{sensor}_{axis}" for axis in "xyz"] for sensor in ("acc", "gyro", "rot")}
+# For time and each sensor: the units that it may come in, the first being ours, with their factors.
+FACTORS = {
+    "time": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9},
+    "acc": {"m/s²": 1.0, "m/s^2": 1.0, "m/s2": 1.0, "g": G, "mg": G / 1000, "ft/s2": 0.3048},
+    "gyro": {"rad/s": 1.0, "deg/s": math.pi / 180, "°/s": math.pi / 180, "dps": math.pi / 180},
+    "rot": {"quaternion": 1.0},
+}
+UNITS = {name: next(iter(FACTORS[sensor])) for sensor, axes in SENSORS.items() for name in axes}
+
+_GRAVITY_RANGE = (5.0, 27.0)  # of a second's mean; a phone in a runner's hand reads well over g
+_GYRO_RANGE_RAD_S = 40.0  # beyond the 2000 deg/s of phones' gyroscopes
+
+
+def check_motion(recording: Recording, channels: list[str]) -> None:
+    """Refuse acceleration without gravity, and readings that betray another unit."""
+    where = f"Recording {recording.name}"
+    if set(SENSORS["acc"]) <= set(channels):
+        seconds = np.cumsum(np.diff(recording.time_s // 1, prepend=0) > 0)
+        means = [_means(np.asarray(recording.signals[name]), seconds) for name in SENSORS["acc"]]
+        pull = float(np.nanmedian(np.linalg.norm(means, axis=0)))
+        found = f"{where} has a steady acceleration of {pull:.2g}, not gravity's 9.8 m/s²"
+        if 0.8 < pull < 2.5:
+            raise UserError(f"{found}. If it is in g, set data.units.acc=g; else it lacks gravity.")
+        if pull < _GRAVITY_RANGE[0]:
+            raise UserError(f"{found}: it lacks gravity. Record the accelerometer with gravity.")
+        if pull > _GRAVITY_RANGE[1]:
+            raise UserError(f"{found}: its unit is another. Check data.units.acc.")
+    for name in sorted(set(SENSORS["gyro"]) & set(channels)):
+        speed = np.abs(np.asarray(recording.signals[name]))
+        if (speed > _GYRO_RANGE_RAD_S).sum() > max(1, len(speed) / 2000):
+            raise UserError(
+                f"{where} has {name} up to {np.nanmax(speed):.0f}, too fast for rad/s. "
+                "If it is in deg/s, set data.units.gyro=deg/s."
+            )
+
+
+def _means(values: np.ndarray, bins: np.ndarray) -> np.ndarray:
+    present = ~np.isnan(values)
+    counts = np.bincount(bins, present)
+    return np.bincount(bins, np.where(present, values, 0)) / np.where(counts > 0, counts, np.nan)

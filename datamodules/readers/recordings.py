@@ -1,0 +1,189 @@
+"""A user's own recordings: an index table, app exports, or plain tables with a time column."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from datamodules.cells import Table
+from datamodules.errors import UserError
+from datamodules.exports import is_export, read_export
+from datamodules.files import InputFile, list_tables, natural_order, tables_beside
+from datamodules.motion import FACTORS, SENSORS, UNITS
+from datamodules.recordings import CATEGORY, Categories, Event, Notes, Recording, time_order
+from datamodules.resampling import true_rate_hz
+from datamodules.sources import Reader
+from datamodules.tables import LayoutError, read_named
+
+_TIME_HEADERS = ["time_s", "Time (s)", "seconds_elapsed"]  # these say their unit
+_OTHER_TIME_HEADERS = ["timestamp", "t"]
+_INPUT_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".zip")
+
+
+class Recordings(Reader):
+    # For `time` or a channel, its header in plain tables; for `time` or a sensor, its unit there.
+    columns: dict[str, str | None] = Field(default_factory=dict)
+    units: dict[str, str | None] = Field(default_factory=dict)
+    platform: Literal["android", "ios"] | None = None
+
+    @model_validator(mode="after")
+    def _known_units(self) -> Self:
+        for name, unit in self.units.items():
+            if name not in FACTORS and name not in self._added:
+                raise ValueError(f"units.{name} names no sensor: choose {', '.join(FACTORS)}.")
+            if unit and name in FACTORS and unit not in FACTORS[name]:
+                raise ValueError(f"units.{name} may be {', '.join(FACTORS[name])}; not {unit}.")
+        return self
+
+    @property
+    def _added(self) -> list[str]:
+        """Channels beyond the motion sensors. Other columns never reach a model."""
+        return [name for name in self.columns if name not in ("time", *UNITS)]
+
+    def files(self, path: Path) -> list[InputFile]:
+        if (index := _find_index(path)) is None:
+            return list_tables(path)
+        listed = [_listed(index[0], name) for name in index[1].identifiers("path").names]
+        own = [InputFile.at(index[0]), *tables_beside(index[0], "^(events|folds)$")]
+        return own + [file for path in listed if path.exists() for file in list_tables(path)]
+
+    def read(self, path: Path, notes: Notes) -> Iterator[Recording]:
+        if index := _find_index(path):
+            yield from self._indexed(*index, notes)
+        elif path.is_dir() and not is_export([InputFile.at(p) for p in _children(path)]):
+            if not (children := _children(path)):
+                raise UserError(f"{path} holds no recording.")
+            for child in children:
+                yield from self.read(child, notes)
+        else:
+            yield self._one(str(path), path, notes)
+
+    def read_frame(self, frame: pd.DataFrame, notes: Notes) -> Iterator[Recording]:
+        yield self._plain("DataFrame", frame, notes)
+
+    def _indexed(self, index: Path, table: Table, notes: Notes) -> Iterator[Recording]:
+        names = table.identifiers("path").tolist()
+        groups = table.identifiers("group").tolist() if "group" in table else [None] * len(table)
+        labels = _labels(table).tolist() if "label" in table else [""] * len(table)
+        events = _read_events(index, names)
+        seen: dict[str, str] = {}
+        for name, group, label in zip(names, groups, labels, strict=True):
+            recording = self._one(name, _listed(index, name), notes)
+            if (content := recording.fingerprint()) in seen:
+                twin = seen[content]
+                raise UserError(f"{index} lists one recording twice: {twin} and {name}. Keep one.")
+            seen[content] = name
+            own = tuple(events[name]) if events is not None else (() if label else None)
+            outside = [e for e in own or () if e.start_s > recording.time_s[-1] or e.end_s < 0]
+            notes["events outside their recording"] += len(outside)
+            yield replace(recording, group=group, label=label or None, events=own)
+
+    def _one(self, name: str, path: Path, notes: Notes) -> Recording:
+        files = list_tables(path)
+        if is_export(files) and (len(files) > 1 or not any(self.columns.values())):
+            return read_export(name, files, self.platform, notes)
+        if len(files) != 1:
+            raise UserError(
+                f"{path} holds {len(files)} tables, and is not one export of phyphox or Sensor "
+                "Logger. Give one table, one export, or a folder of such."
+            )
+        return self._plain(name, files[0], notes)
+
+    def _plain(self, name: str, source: InputFile | pd.DataFrame, notes: Notes) -> Recording:
+        try:
+            table, units = self._table(source, self.columns), self.units
+        except LayoutError as error:
+            # A model keeps its training data's mapping, and still reads tables in our own names.
+            try:
+                table, units = self._table(source, dict.fromkeys(self._added)), {}
+            except LayoutError:
+                raise error from None
+        factors = {
+            key: known[units.get(key) or next(iter(known))] for key, known in FACTORS.items()
+        }
+        if table.holds_times("time"):
+            times, factors["time"] = table.seconds("time"), 1.0
+        else:
+            times = table.numbers(["time"])[0]
+        if not len(rows := time_order(times, notes)):
+            raise UserError(f"{table.where} has no row with a time.")
+        time_s = ((times[rows] - times[rows[0]]) * factors["time"]).round(9)
+        added = {channel: self.units.get(channel) or "as recorded" for channel in self._added}
+        all_units = UNITS | added
+        numeric = [c for c, unit in all_units.items() if c in table and unit != CATEGORY]
+        signals: dict[str, np.ndarray | Categories] = {}
+        for channel, values in zip(numeric, table.numbers(numeric), strict=True):
+            factor = 1 if channel in added else factors[channel[:-2]]
+            if not np.isnan(values).all():
+                signals[channel] = (values[rows] * factor).astype(np.float32)
+        for channel in added.keys() - numeric:
+            signals[channel] = table.categories(channel, str.casefold)[rows]
+        return Recording(name, time_s, signals, all_units, true_rate_hz(time_s))
+
+    def _table(self, source: InputFile | pd.DataFrame, columns: Mapping[str, str | None]) -> Table:
+        needed = {name: [header] for name, header in columns.items() if header}
+        needed |= {name: [name] for name in self._added if name not in needed}
+        if not self._added:
+            needed = {name: [name] for name in SENSORS["acc"]} | needed
+        needed = {"time": [*_TIME_HEADERS, "time", *_OTHER_TIME_HEADERS]} | needed
+        optional = {name: [name] for name in UNITS if name not in needed}
+        numeric = [name for name in (*needed, *optional) if self.units.get(name) != CATEGORY]
+        try:
+            return read_named(source, needed, optional, numeric, own_names=False)
+        except LayoutError as error:
+            advice = "Name its headers with data.columns.time=HEADER data.columns.acc_x=HEADER ..."
+            raise LayoutError(f"{error} {advice}" if "no column" in str(error) else error) from None
+
+
+def _find_index(path: Path) -> tuple[Path, Table] | None:
+    """The table with a `path` column that `path` is, or that its folder holds as `recordings`."""
+    if path.is_dir():
+        named = [child for child in _children(path) if child.stem.lower() == "recordings"]
+        path = next((child for child in named if child.is_file()), path)
+    if path.is_dir() or path.suffix.lower() == ".zip" or not (files := list_tables(path)):
+        return None
+    try:
+        return path, read_named(files[0], {"path": []}, {"group": [], "label": []})
+    except LayoutError:
+        return None
+
+
+def _listed(index: Path, name: str) -> Path:
+    return index.parent / Path(name.replace("\\", "/")).expanduser()
+
+
+def _children(folder: Path) -> list[Path]:
+    children = [
+        p for p in folder.glob("[!.]*") if p.is_dir() or p.suffix.lower() in _INPUT_SUFFIXES
+    ]
+    return sorted(
+        (p for p in children if p.name != "__MACOSX"), key=lambda p: natural_order(p.name)
+    )
+
+
+def _labels(table: Table) -> Categories:
+    return table.categories("label", str.casefold)
+
+
+def _read_events(index: Path, names: list[str]) -> dict[str, list[Event]] | None:
+    if not (files := tables_beside(index, "^events$")):
+        return None
+    times = ["start_s", "end_s"]
+    table = read_named(files[0], {name: [] for name in ("path", *times, "label")}, numeric=times)
+    paths, labels = table.identifiers("path"), _labels(table)
+    starts, ends = table.numbers(times)
+    table.require("path", paths.positions(names) >= 0, f"is not listed in {index.name}")
+    table.require("end_s", ends >= starts, "is missing or before the start")
+    table.require("label", labels.codes >= 0, "is missing")
+    events = defaultdict(list)
+    for name, label, start, end in zip(paths.tolist(), labels.tolist(), starts, ends, strict=True):
+        events[name].append(Event(label, float(start), float(end), instant_s=float(start)))
+    return events
+
+
+COMPONENT = Recordings

@@ -1,0 +1,73 @@
+"""What the encoders share that draw a square plot of each signal, and tile the plots."""
+
+from abc import abstractmethod
+
+import torch
+from pydantic import Field
+from torch.nn import functional
+
+from datamodules.errors import UserError
+from datamodules.windows import Signals, Windows
+from zoo.encoders import MAX_IMAGE_SIDE, EncoderSettings, ImageEncoder
+from zoo.encoders.codes import SignalCodes
+
+_ACROSS = 3
+
+
+class Tiles(EncoderSettings):
+    orientation_free: bool
+    samples: int | None = Field(ge=2, le=MAX_IMAGE_SIDE)
+    planes: bool
+    image_side: int | None = Field(ge=8, le=MAX_IMAGE_SIDE)
+
+
+class TileImage(ImageEncoder):
+    """With `planes`, three signals share a tile as red, green and blue; else tiles are grey."""
+
+    def __init__(self, settings: Tiles, signals: Signals, length: int) -> None:
+        super().__init__()
+        self.codes = SignalCodes(signals, ["one_hot"], settings.orientation_free)
+        self.names, self.planes = self.codes.names, settings.planes
+        self.samples = min(settings.samples or length, length)
+        labels = [", ".join(self.names[i : i + 3]) for i in range(0, len(self.names), 3)]
+        labels = labels if self.planes else self.names
+        self.cells = [labels[i : i + _ACROSS] for i in range(0, len(labels), _ACROSS)]
+        self.grid = len(self.cells), len(self.cells[0])
+        natural = self.grid[0] * self.samples, self.grid[1] * self.samples
+        self.size = (settings.image_side,) * 2 if settings.image_side else natural
+        if max(*self.size, self.samples) > MAX_IMAGE_SIDE:
+            raise UserError(
+                f"An image of {natural[0]} x {natural[1]} is past the limit of {MAX_IMAGE_SIDE} "
+                "pixels a side. Lower the encoder's samples."
+            )
+
+    @abstractmethod
+    def plots(self, series: torch.Tensor) -> torch.Tensor:
+        """(n, signals, samples) to (n, signals, side, side), with values of about -2 to 2."""
+
+    def fit(self, train: Windows) -> None:
+        self.codes.fit(train)
+
+    def scale(self, windows: torch.Tensor) -> torch.Tensor:
+        scaled: torch.Tensor = self.codes(windows)
+        return scaled
+
+    def shorten(self, scaled: torch.Tensor) -> torch.Tensor:
+        return functional.adaptive_avg_pool1d(scaled, self.samples)
+
+    def draw(self, scaled: torch.Tensor) -> torch.Tensor:
+        (rows, columns), depth = self.grid, 3 if self.planes else 1
+        plots = self.plots(self.shorten(scaled))
+        plots = resized(plots, (-(-self.size[0] // rows), -(-self.size[1] // columns)))
+        if empty := rows * columns * depth - plots.shape[1]:
+            plots = functional.pad(plots, (0, 0, 0, 0, 0, empty))
+        # To (n, row, y, column, x, depth), which is the channels-last layout.
+        image = plots.unflatten(1, (rows, columns, depth)).permute(0, 1, 4, 2, 5, 3)
+        image = image.flatten(3, 4).flatten(1, 2)[:, : self.size[0], : self.size[1]]
+        return image.expand(-1, -1, -1, 3).permute(0, 3, 1, 2)
+
+
+def resized(plots: torch.Tensor, size: tuple[int, int]) -> torch.Tensor:
+    if plots.shape[2:] == size:
+        return plots
+    return functional.interpolate(plots, size, mode="bilinear")

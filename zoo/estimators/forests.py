@@ -1,0 +1,36 @@
+"""Random forests in a model folder: skops files, of which only a fixed list of types is loaded."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import skops.io
+from sklearn.ensemble import RandomForestClassifier
+
+from datamodules.errors import UserError
+
+_TRUSTED = ["sklearn.tree._tree.Tree"]
+
+
+def save_forest(forest: RandomForestClassifier, path: Path) -> None:
+    skops.io.dump(forest, path, compression=8)  # deflate
+
+
+def load_forest(path: Path) -> RandomForestClassifier:
+    if foreign := set(skops.io.get_untrusted_types(file=path)) - set(_TRUSTED):
+        raise UserError(f"{path} holds {', '.join(sorted(foreign))}, which roadzoo never loads.")
+    forest = skops.io.load(path, trusted=_TRUSTED)
+    if type(forest) is not RandomForestClassifier or not all(
+        _is_sound(tree.tree_, forest.n_features_in_) for tree in forest.estimators_
+    ):
+        raise UserError(f"{path} is not a sound random forest.")
+    return forest
+
+
+def _is_sound(tree: Any, features: int) -> bool:
+    """scikit-learn follows a tree's positions without checking them."""
+    inner = np.flatnonzero(tree.children_left != -1)
+    children = np.stack([tree.children_left[inner], tree.children_right[inner]])
+    known = (tree.feature[inner] >= 0) & (tree.feature[inner] < features)
+    sized = 0 < tree.node_count <= tree.capacity
+    return bool(sized and known.all() and ((children > inner) & (children < tree.node_count)).all())

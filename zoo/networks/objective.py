@@ -1,0 +1,58 @@
+"""What follows from the task for any network: its outputs, their meaning, and the loss."""
+
+import torch
+from torch import nn
+
+from datamodules.windows import Windows
+
+
+class Objective(nn.Module):
+    """Mixes the heads' raw outputs (n, heads, outputs) into scores, and measures their errors.
+
+    A regression has one output and a squared error. Classes have a softmax, and a cross-entropy in
+    which each class weighs the same.
+    """
+
+    shares: torch.Tensor
+    weights: torch.Tensor
+
+    def __init__(self, classes: int, shares: list[float], sigmoid: bool) -> None:
+        super().__init__()
+        self.classes, self.sigmoid = classes, sigmoid
+        self.register_buffer("shares", torch.tensor(shares), persistent=False)
+        self.register_buffer("weights", torch.ones(classes), persistent=False)
+        self.name = "cross-entropy" if classes else "mean squared error"
+
+    def fit(self, train: Windows) -> float:
+        """Returns the raw output of the best constant predictor."""
+        if self.classes:
+            self.weights.copy_(torch.from_numpy(train.class_weights))
+            return 0.0
+        mean = torch.tensor(train.target.mean())
+        return float(mean.logit(eps=1e-4) if self.sigmoid else mean)
+
+    def forward(self, raw: torch.Tensor) -> torch.Tensor:
+        """(n,) values, or (n, classes) probabilities."""
+        if self.classes:
+            return (raw.softmax(dim=2) * self.shares[:, None]).sum(dim=1)
+        return (self._values(raw) * self.shares).sum(dim=1)
+
+    def loss(self, raw: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        """Each head learns the target by itself. Trained as one sum, they overfit together."""
+        if self.classes:
+            right = target[:, None, None].expand(-1, raw.shape[1], 1)
+            errors = -raw.log_softmax(dim=2).gather(2, right)[..., 0] * self.weights[target, None]
+        else:
+            errors = (self._values(raw) - target[:, None]).square()
+        return (errors.mean(dim=0) * self.shares).sum()
+
+    def errors(self, raw: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        """(n,) losses of the mixed scores."""
+        scores: torch.Tensor = self(raw)
+        if self.classes:
+            chance = scores.gather(1, target[:, None])[:, 0]
+            return -chance.clamp(min=1e-7).log() * self.weights[target]
+        return (scores - target).square()
+
+    def _values(self, raw: torch.Tensor) -> torch.Tensor:
+        return raw[..., 0].sigmoid() if self.sigmoid else raw[..., 0]

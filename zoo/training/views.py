@@ -1,0 +1,45 @@
+"""Fixed variations of each training window, so that each can be cached like the window itself."""
+
+import torch
+
+from datamodules.windows import Windows
+from zoo.training.settings import Augment
+
+
+class Views:
+    """Raw windows by position, on the device. Position `v * len(windows) + i` is view `v` of `i`.
+
+    View 0 is the window. The others shake each sensor harder or softer about its mean, and play the
+    window's end more slowly, as another phone and person might.
+    """
+
+    def __init__(self, windows: Windows, augment: Augment, seed: int, device: torch.device) -> None:
+        self.count, self.views = len(windows), 1 + augment.views
+        self.every = torch.from_numpy(windows.values).to(device).unfold(0, windows.length, 1)
+        self.starts = torch.from_numpy(windows.ends - (windows.length - 1)).to(device)
+        channels = windows.signals.channels
+        units = sorted({channel.unit for channel in channels})
+        self.sensor = torch.tensor([units.index(channel.unit) for channel in channels]).to(device)
+        self.numeric = torch.tensor([[c.categories is None] for c in channels]).to(device)
+        random, varied = torch.Generator().manual_seed(seed), self.count * augment.views
+        self.gains = (
+            (augment.gain * torch.randn(varied, len(units), generator=random)).exp().to(device)
+        )
+        self.speeds = (1 - augment.slow_down * torch.rand(varied, 1, generator=random)).to(device)
+
+    def __len__(self) -> int:
+        return self.count * self.views
+
+    def __getitem__(self, rows: torch.Tensor) -> torch.Tensor:
+        windows = self.every[self.starts[rows % self.count]]
+        if self.views == 1:
+            return windows
+        own, last = (rows - self.count).clamp(min=0), windows.shape[2] - 1
+        at = (last - self.speeds[own] * torch.arange(last, -1, -1, device=rows.device))[:, None]
+        before = windows.gather(2, at.floor().long().expand_as(windows))
+        after = windows.gather(2, at.ceil().long().expand_as(windows))
+        slowed = before.lerp(after, at.frac())
+        mean = slowed.nanmean(dim=2, keepdim=True)
+        shaken = mean + (slowed - mean) * self.gains[own][:, self.sensor, None]
+        varied = torch.where(self.numeric, shaken, before)
+        return torch.where((rows < self.count)[:, None, None], windows, varied)
