@@ -33,7 +33,7 @@ sampler:
   max_gap_s: ??? # windows start afresh after a longer gap between rows
   resample: hold # the latest row; or interpolate, each sensor on its own clock
   rate_hz: null # null: the format's own
-  min_rate_hz: null # slower recordings are refused; training raises it to near its own slowest
+  min_rate_hz: null # slower recordings are refused; training may raise it (docs/data.md)
   gravity: false # whether acceleration must include it
   channels: null # null: all
   exclude: []

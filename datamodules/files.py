@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+import python_calamine
+
 from datamodules.errors import UserError
 
 MAX_FILE_BYTES = 2**30
@@ -93,16 +95,19 @@ def _expand(file: InputFile, depth: int) -> Iterator[InputFile]:
 
 def _sheets(file: InputFile) -> Iterator[InputFile]:
     """Each sheet that has cells, as CSV, so that one reader serves both."""
-    import python_calamine
-
     try:
-        book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
-        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+        sheets = _as_csv(file.read())
     except python_calamine.CalamineError as error:
         raise UserError(f"{file.name} is not a whole workbook: {error}.") from None
-    for name, rows in sheets.items():
-        if rows:
-            text = io.StringIO()
-            csv.writer(text).writerows(rows)
-            content = text.getvalue()
-            yield InputFile(f"{file.name}/{name}.csv", file.path, len(content), content.encode)
+    for name, text in sheets.items():
+        if text:
+            yield InputFile(f"{file.name}/{name}.csv", file.path, len(text), text.encode)
+
+
+@functools.lru_cache(maxsize=1)  # a reader may list a file twice, and parsing is slow
+def _as_csv(workbook: bytes) -> dict[str, str]:
+    book = python_calamine.load_workbook(io.BytesIO(workbook))
+    sheets = {name: io.StringIO() for name in book.sheet_names}
+    for name, text in sheets.items():
+        csv.writer(text).writerows(book.get_sheet_by_name(name, load_merged_cells=False).to_python())
+    return {name: text.getvalue() for name, text in sheets.items()}

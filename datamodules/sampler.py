@@ -16,7 +16,8 @@ from datamodules.settings import Settings
 from datamodules.windows import Channel, Signals, Windows
 
 MAX_CATEGORIES = 64
-_SLOWER_THAN_TRAINING = 0.75  # how much of the slowest training rate a recording must reach
+# A recording is fast enough if it nears either the model's rate or the slowest seen in training.
+_SHARE_OF_MODEL_RATE, _SHARE_OF_SLOWEST = 0.4, 0.75
 
 
 class WindowSampler(Settings):
@@ -54,8 +55,9 @@ class WindowSampler(Settings):
             raise UserError("No channel is left. Check the files' headers and sampler.exclude.")
         rate_hz, least_hz = self.rate_hz or first.rate_hz, self.min_rate_hz
         if least_hz:
-            slowest_hz = min(rate_hz, *(recording.rate_hz for recording in recordings))
-            least_hz = max(least_hz, round(_SLOWER_THAN_TRAINING * slowest_hz))
+            slowest_hz = min(recording.rate_hz for recording in recordings)
+            enough_hz = min(_SHARE_OF_MODEL_RATE * rate_hz, _SHARE_OF_SLOWEST * slowest_hz)
+            least_hz = max(least_hz, round(enough_hz))
         signals = Signals(channels=channels, rate_hz=rate_hz, gravity=self.gravity)
         return self.model_copy(update={"signals": signals, "min_rate_hz": least_hz})
 
@@ -111,8 +113,6 @@ class WindowSampler(Settings):
         self, recording: Recording, least: int, notes: Notes
     ) -> Iterator[resampling.Stretch]:
         time_s, values = recording.time_s, self._matrix(recording, notes)
-        if len(time_s) < 2:
-            return iter(())
         self._check_rate(recording, values)
         if self.gravity:
             check_motion(recording, [channel.name for channel in self.fitted.channels])
@@ -123,7 +123,7 @@ class WindowSampler(Settings):
         return resampling.interpolate(time_s, values, categorical, *clock)
 
     def _check_rate(self, recording: Recording, values: np.ndarray) -> None:
-        if self.min_rate_hz is None:
+        if self.min_rate_hz is None or len(values) < 2:
             return
         masks = {}
         for channel, column in zip(self.fitted.channels, values.T, strict=True):

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -38,7 +39,7 @@ class Result:
         assert self.code == 1, self.err
         message = self.err[self.err.index("roadzoo: ") :]
         assert len(message) < 600
-        assert "Traceback" not in self.err
+        assert not re.search("Traceback|Error executing", self.err)
         return message
 
 

@@ -68,3 +68,63 @@ def sampler(window_s=3, stride_s=1, max_gap_s=2, first_end_s=None, **changes):
     plain = {"resample": "hold", "gravity": False, "exclude": ()}
     plain |= dict.fromkeys(["rate_hz", "min_rate_hz", "channels"])
     return WindowSampler(**spans, max_gap_s=max_gap_s, **plain | changes)
+
+
+def motion(seconds=12, rate_hz=100, start_s=0):
+    """A walk with the phone tilted, in our own column names."""
+    time_s = start_s + np.arange(round(seconds * rate_hz)) / rate_hz
+    step, stride = np.sin(2 * np.pi * 1.8 * time_s), np.cos(np.pi * 1.8 * time_s)
+    columns = [
+        time_s,
+        1 + step,
+        6 + stride,
+        7.7 + 2 * step,
+        0.2 * step,
+        0.9 * stride,
+        0.1 + 0 * step,
+    ]
+    names = ["time_s", "acc_x", "acc_y", "acc_z", "gyro_x", "gyro_y", "gyro_z"]
+    return pd.DataFrame(dict(zip(names, columns, strict=True)))
+
+
+def phyphox(frame, ios=False, pause_s=None):
+    """The tables of an export, by file name."""
+    tables = {}
+    for sensor, title, word, unit in (
+        ("acc", "Accelerometer", "Acceleration", "m/s^2"),
+        ("gyro", "Gyroscope", "Gyroscope", "rad/s"),
+    ):
+        names = {f"{sensor}_{a}": f"{a.upper() if ios else f'{word} {a}'} ({unit})" for a in "xyz"}
+        tables[title] = frame[["time_s", *names]].rename(columns={"time_s": "Time (s)", **names})
+    events = [
+        ("START", 0),
+        *[("PAUSE", pause_s), ("START", pause_s)] * bool(pause_s),
+        ("PAUSE", 99),
+    ]
+    return tables | {"meta/time": pd.DataFrame(events, columns=["event", "experiment time"])}
+
+
+def sensor_logger(frame, platform="android", standardised=False):
+    def table(values):
+        clock = {
+            "time": (1.7e18 + frame["time_s"] * 1e9).astype(int),
+            "seconds_elapsed": frame["time_s"],
+        }
+        return pd.DataFrame(clock | dict(zip("zyx", values.T[::-1], strict=True)))
+
+    sign = -1 if platform == "ios" and not standardised else 1
+    acc = frame.filter(like="acc").to_numpy()
+    gravity = np.broadcast_to([1, 6, 7.7], acc.shape)
+    return {
+        "Accelerometer": table(sign * (acc - gravity)),
+        "Gravity": table(sign * gravity),
+        "Gyroscope": table(frame.filter(like="gyro").to_numpy()),
+        "Metadata": pd.DataFrame({"platform": [platform], "standardisation": [standardised]}),
+    }
+
+
+def write_export(tables, folder, **dialect):
+    for name, table in tables.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        table.to_csv(folder / f"{name}.csv", index=False, **dialect)
+    return folder

@@ -175,6 +175,14 @@ def test_an_interrupted_run_resumes_to_the_same_weights(roadzoo, on_study, tmp_p
         ("data=hundred_car", "add data.path="),
         ("data=hundred_car data.path=nowhere", "nowhere does not exist"),
         ("data=iov_contest data.path={study}", "is a contest log"),
+        ("task=vru data=hundred_car", "cannot use data=hundred_car. Choose from: recordings"),
+        ("task=vru encoder=rqa", "encoder=rqa gives features"),
+        ("task=vru task.vulnerable=[walk,run]", "The label 'bike' is in neither"),
+        ("task=vru task.vulnerable=[walk,Car]", "car is listed as vulnerable and"),
+        ("task=vru stack.others=[resnet9]", "no model resnet9"),
+        ("task=vru encoder.recurrence.dimension=99", "does not fit in"),
+        ("task=vru data=recordings data.units.acc=kg", "units.acc may be"),
+        ("stack=forest", "needs a task with classes"),
         ("data.vehicles=4", "Too few groups"),
         ("split.fold=5", "Folds that do: 0, 1, 2, 3, 4"),
         ("sampler.window_s=3", "multiple of the 2 s"),
@@ -213,7 +221,7 @@ def test_everything_that_is_listed_composes(roadzoo):
         for name, description in choices(group).items():
             assert re.search(rf"{name} +{re.escape(description)}", listed)
             assert description
-            named = ["model.name=efficientnet_b0"] if name == "timm" else []
+            named = {"timm": ["model.name=resnet18"], "recordings": ["task=vru"]}.get(name, [])
             assert compose([f"{group}={name}", *named])["model"]["estimator"]
 
 

@@ -1,6 +1,6 @@
 """People who walk, run, cycle, drive and take the bus, each with a phone held some way.
 
-A trip is a rhythm (steps or pedal strokes) plus vibration, slow manoeuvres and fidgeting, all fading
+A trip is a rhythm (steps or pedalling) plus vibration, slow manoeuvres and fidgeting, which fade
 at stops. People differ in cadence, vigour, how the phone lies, its rate and its noise.
 """
 

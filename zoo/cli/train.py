@@ -10,7 +10,8 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from zoo import config
+from zoo import UserError, config
+from zoo.cli import complain
 
 
 def main(arguments: list[str]) -> int:
@@ -18,17 +19,26 @@ def main(arguments: list[str]) -> int:
     if all(flag in ("-m", "--multirun") for flag in arguments if flag.startswith("-")):
         config.check_keys([argument for argument in arguments if not argument.startswith("-")])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of Hydra's printer
+    failures = []
+
+    def trial(composed: DictConfig) -> None:
+        try:
+            _run(composed)
+        except (UserError, OSError) as error:  # the other trials of a sweep go on
+            complain(error)
+            failures.append(error)
+
     before, sys.argv = sys.argv, ["roadzoo train", *arguments]
     try:
-        hydra.main(str(config.conf_dir()), "config", version_base="1.3")(_trial)()
+        hydra.main(str(config.conf_dir()), "config", version_base="1.3")(trial)()
     except (HydraException, OmegaConfBaseException) as error:
         raise config.explain(error) from None
     finally:
         sys.argv = before
-    return 0
+    return int(bool(failures))
 
 
-def _trial(composed: DictConfig) -> None:
+def _run(composed: DictConfig) -> None:
     state = HydraConfig.get()
     names = {group: state.runtime.choices[group] for group in ("task", "model", "data")}
     names["model"] = state.runtime.choices["experiment"] or names["model"]

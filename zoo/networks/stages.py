@@ -11,6 +11,7 @@ from torch import nn
 Stages = list[list[nn.Module]]
 
 _TRANSFORMER_STAGES = 4
+_TRACED_SIDE = 128
 
 
 def _efficientnet(network: Any) -> Stages:
@@ -71,7 +72,8 @@ def other_blocks(
             nn.Sequential(blocks[-1], ending),
         ], _TRANSFORMER_STAGES
     count = len(network.feature_info)
-    if stages := _traced(network, size):
+    fixed = network.pretrained_cfg.get("fixed_input_size")
+    if stages := _traced(network, size if fixed else (_TRACED_SIDE, _TRACED_SIDE)):
         blocks = [block for stage in stages[:keep] for block in stage]
         if getattr(network, "output_fmt", "NCHW") == "NHWC":
             blocks[-1] = nn.Sequential(blocks[-1], _ChannelsFirst())

@@ -5,3 +5,4 @@ defaults:
   - _self_
 model:
   name: resnet18.tv_in1k
+  stages: 1
