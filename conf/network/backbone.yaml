@@ -11,7 +11,7 @@ model:
   stages: 2 # how many stages are kept; null: the whole network
   freeze: 0.75 # share of the kept parameters that is frozen, from the input side, in whole blocks
   head:
-    pooling: latest # each row's last column; or cells, a mean for each band or tile; or average
+    pooling: latest # each row's last column; or cells, by band or tile; or average
     hidden: 128 # 0: a single linear layer
     dropout: 0.4
     sigmoid: true # for a regression

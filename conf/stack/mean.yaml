@@ -1,6 +1,7 @@
 # The mean of the scores of consecutive windows.
 kind: mean
 windows: 7
+geometric: false # average log-probabilities, so that sure windows count for more
 others: [] # more models to stack, such as [shufflenet]; backbones share the model's settings
 forest:
   trees: 100

@@ -3,11 +3,11 @@
 import torch
 
 from datamodules.windows import Signals, Windows
-from zoo.encoders import spread
+from zoo.encoders import spread, spread_sample
 from zoo.encoders.embedding import FIT_WINDOWS, Embedding, Recurrences
 from zoo.encoders.tiles import TileImage, Tiles, resized
 
-_NOISE_FLOOR = 0.01  # in mean deviations; smaller distances look alike
+_NOISE_FLOOR = 0.04  # of a typical window's deviation; smaller distances look alike
 
 
 class Recurrence(Tiles, Embedding):
@@ -16,27 +16,32 @@ class Recurrence(Tiles, Embedding):
 
 
 class RecurrenceImage(TileImage):
+    legend = "Each tile has time on both axes, and is dark where the signal recurs."
+    typical: torch.Tensor
+
     def __init__(self, settings: Recurrence, signals: Signals, length: int) -> None:
         super().__init__(settings, signals, length)
         self.recurrences = Recurrences(settings, len(self.names), self.samples)
-        self.legend = "Each tile has time on both axes, and is dark where the signal recurs."
+        self.register_buffer("typical", torch.ones(len(self.names)))
 
     def fit(self, train: Windows) -> None:
         super().fit(train)
+        deviations = self.scale(spread_sample(train)).std(dim=2, correction=0)
+        self.typical.copy_(deviations.median(dim=0).values.clamp(min=0.01))
         sample = spread(train, FIT_WINDOWS)
         self.recurrences.fit(self.shorten(self.scale(torch.from_numpy(sample[:]))), sample)
 
     def plots(self, series: torch.Tensor) -> torch.Tensor:
-        plots = self.recurrences(series)
+        plots = list(map(_shade, self.recurrences(series), self.typical))
         side = max(plot.shape[1] for plot in plots)
-        return torch.cat([resized(_shade(plot)[:, None], (side, side)) for plot in plots], dim=1)
+        return torch.cat([resized(plot[:, None], (side, side)) for plot in plots], dim=1)
 
 
-def _shade(plot: torch.Tensor) -> torch.Tensor:
+def _shade(plot: torch.Tensor, typical: torch.Tensor) -> torch.Tensor:
     if plot.dtype == torch.bool:
         return torch.where(plot, -1.5, 1.5)
     # A logarithm keeps the amplitude, from a waiting train to a runner, which a threshold loses.
-    return plot.add_(_NOISE_FLOOR).log_().add_(1.5).div_(1.5)
+    return plot.div_(typical).add_(_NOISE_FLOOR).log_().add_(1).div_(1.5)
 
 
 COMPONENT = Recurrence

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from zoo.reports.figures import Figure
 
 _FOREST = "forest.skops"
+_SUREST = 1e-6  # so that no single window can outvote all others
 
 
 class Forest(Settings):
@@ -31,6 +32,7 @@ class Stack(Settings):
 
     kind: Literal["mean", "forest"]
     windows: int = Field(ge=1, le=1000)
+    geometric: bool
     others: tuple[str, ...]
     forest: Forest
 
@@ -106,7 +108,8 @@ class Stacked(Estimator):
         return estimator
 
     def describe(self) -> str:
-        how = f"A forest of {self.settings.forest.trees} trees" if self.forest else "The mean"
+        mean = "The geometric mean" if self.settings.geometric else "The mean"
+        how = f"A forest of {self.settings.forest.trees} trees" if self.forest else mean
         bases = " ".join(base.describe() for base in self.bases)
         return f"{bases} {how} over the last {self.settings.windows} windows gives the score."
 
@@ -122,6 +125,9 @@ class Stacked(Estimator):
         return np.stack(scores, axis=1)[held_out.past_within(self.settings.windows)]
 
     def _combine(self, scores: np.ndarray) -> np.ndarray:
+        if not self.forest and self.settings.geometric and scores.ndim == 4:
+            chances = np.exp(np.log(scores.clip(min=_SUREST)).mean(axis=(1, 2)))
+            return np.asarray(chances / chances.sum(axis=1, keepdims=True))
         if not self.forest:
             return np.asarray(scores.mean(axis=(1, 2)))
         chances = np.zeros((len(scores), scores.shape[-1]))

@@ -27,8 +27,9 @@ class Head(Settings):
         """
         if self.pooling == "latest":
             return _LatestColumn(), shape[0] * shape[1]
-        rows, columns = cells if self.pooling == "cells" else (1, 1)
-        return _CellMeans(shape, rows, columns), shape[0] * rows * columns
+        if self.pooling == "cells":
+            return _Cells(shape, *cells), 2 * shape[0] * cells[0] * cells[1]
+        return _Average(), shape[0]
 
     def for_maps(self, size: int, outputs: int) -> nn.Sequential:
         """Pooled maps (n, size) to (n, outputs)."""
@@ -47,21 +48,26 @@ class Head(Settings):
         return [*hidden, nn.Linear(self.hidden, outputs)]
 
 
-class _CellMeans(nn.Module):
-    """Adaptive average pooling as a matrix product, whose gradient is repeatable on a GPU."""
+class _Average(nn.Module):
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        return maps.float().mean(dim=(2, 3))
 
-    shares: torch.Tensor
+
+class _Cells(nn.Module):
+    """The mean and the maximum over each band or tile."""
 
     def __init__(self, shape: torch.Size, rows: int, columns: int) -> None:
         super().__init__()
         down, across = (
-            nn.functional.adaptive_avg_pool1d(torch.eye(pixels), cells).T.contiguous()
+            [slice(n * pixels // cells, -(-(n + 1) * pixels // cells)) for n in range(cells)]
             for pixels, cells in zip(shape[1:], (rows, columns), strict=True)
         )
-        self.register_buffer("shares", torch.kron(down, across), persistent=False)
+        self.cells = [(y, x) for y in down for x in across]
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
-        return (self.shares @ maps.float().movedim(1, 3).flatten(1, 2)).flatten(1)
+        pixels = maps.float().movedim(1, 3)
+        cells = [pixels[:, y, x].flatten(1, 2) for y, x in self.cells]
+        return torch.cat([pooled for cell in cells for pooled in (cell.mean(1), cell.amax(1))], 1)
 
 
 class _LatestColumn(nn.Module):

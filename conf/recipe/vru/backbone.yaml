@@ -8,12 +8,14 @@ model:
   freeze: 1.0
   head:
     pooling: cells
-    dropout: 0.2
+    dropout: 0.3
     statistics_share: 0.0
 training:
   learning_rate: 0.005
   weight_decay: 0.1
-  patience: 6
+  patience: 4
   refit: true
   augment:
     views: 2
+trainer:
+  max_epochs: 4

@@ -6,3 +6,5 @@ defaults:
 model:
   name: resnet18.tv_in1k
   stages: 1
+stack:
+  geometric: true
