@@ -16,7 +16,7 @@ from pyts.image import RecurrencePlot
 
 import zoo
 from benchmarks.common import command, machine
-from zoo.encoders.embedding import distances
+from zoo.encoders.embedding import recurrence_plots
 from zoo.process import prepare_process
 
 
@@ -43,9 +43,7 @@ def _plots(series: np.ndarray, dimension: int, delay: int, threshold: float | No
 
     def ours(size: int) -> None:
         for batch in torch.from_numpy(series).float().split(size):
-            plots = distances(batch, dimension, delay)
-            if threshold:
-                plots.lt(threshold)
+            recurrence_plots(batch, dimension, delay, threshold)
 
     def theirs(size: int) -> None:
         for start in range(0, len(series), size):

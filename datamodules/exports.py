@@ -42,7 +42,7 @@ def read_export(
     else:
         sensors, pauses_s = _sensor_logger(name, main, files, platform, notes), []
     time_s = np.unique(np.concatenate([sensor.time_s for sensor in sensors.values()]))
-    signals = {}
+    signals: dict[str, np.ndarray] = {}
     for kind, sensor in sensors.items():
         spread = np.full((3, len(time_s)), np.nan, np.float32)
         spread[:, np.searchsorted(time_s, sensor.time_s)] = sensor.values

@@ -109,5 +109,7 @@ def _as_csv(workbook: bytes) -> dict[str, str]:
     book = python_calamine.load_workbook(io.BytesIO(workbook))
     sheets = {name: io.StringIO() for name in book.sheet_names}
     for name, text in sheets.items():
-        csv.writer(text).writerows(book.get_sheet_by_name(name, load_merged_cells=False).to_python())
+        csv.writer(text).writerows(
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+        )
     return {name: text.getvalue() for name, text in sheets.items()}

@@ -125,7 +125,7 @@ class WindowSampler(Settings):
     def _check_rate(self, recording: Recording, values: np.ndarray) -> None:
         if self.min_rate_hz is None or len(values) < 2:
             return
-        masks = {}
+        masks: dict[bytes, tuple[str, np.ndarray]] = {}
         for channel, column in zip(self.fitted.channels, values.T, strict=True):
             if channel.categories is None:
                 masks.setdefault((mask := ~np.isnan(column)).tobytes(), (channel.name, mask))

@@ -10,7 +10,12 @@ from scipy.spatial.transform import Rotation
 
 from zoo.config import compose
 from zoo.encoders import encoder_settings
-from zoo.encoders.embedding import choose_delay, choose_dimension, choose_threshold, distances
+from zoo.encoders.embedding import (
+    choose_delay,
+    choose_dimension,
+    choose_threshold,
+    recurrence_plots,
+)
 from zoo.encoders.measures import MEASURES, recurrence_measures
 from zoo.encoders.orientation import OrientationFree
 
@@ -39,7 +44,7 @@ def test_recurrence_plots_agree_with_pyts(dimension, delay, offset, seed):
     expected = reference.RecurrencePlot(dimension, delay).transform(series.astype(float))
     assert expected.shape[1] == 50 - (dimension - 1) * delay
     np.testing.assert_allclose(
-        distances(torch.tensor(series), dimension, delay), expected, rtol=1e-5
+        recurrence_plots(torch.tensor(series), dimension, delay), expected, atol=1e-5
     )
 
 

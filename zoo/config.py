@@ -54,7 +54,7 @@ def with_model(config: Mapping[str, Any], name: str) -> Config:
     )
     if "name" in other["model"] and "name" in config.get("model", {}):
         return {**config, "model": config["model"] | {"name": other["model"]["name"]}}
-    own = {key: other[key] for key in ("model", "encoder", "training") if key in other}
+    own: Config = {key: other[key] for key in ("model", "encoder", "training") if key in other}
     return {**config, **own}
 
 

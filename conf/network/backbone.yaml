@@ -9,6 +9,7 @@ model:
   name: ???
   weights: imagenet # or a file, a folder of NAME.safetensors, or none
   stages: 2 # how many stages are kept; null: the whole network
+  blocks: null # of those stages, keep only this many blocks, the stem being one; null: all
   freeze: 0.75 # share of the kept parameters that is frozen, from the input side, in whole blocks
   head:
     pooling: latest # each row's last column; or cells, by band or tile; or average

@@ -1,5 +1,6 @@
 """Delay embedding: distances between a signal's states, and choosing how to embed it."""
 
+import functools
 from typing import Literal
 
 import numpy as np
@@ -12,31 +13,37 @@ from datamodules.settings import Settings
 from datamodules.windows import Windows
 from zoo.encoders.measures import recurrence_measures
 
+_FEW_DIMENSIONS = 4
 _BINS = 16
 _FALSE_NEIGHBOUR_RATIO, _FEW_FALSE = 10.0, 0.05  # Kennel, Brown and Abarbanel's first criterion
 _RECURRENCE_RATES = (0.05, 0.1, 0.2, 0.35, 0.5)
 FIT_WINDOWS = 512
 
 
-def distances(series: torch.Tensor, dimension: int = 1, delay: int = 1) -> torch.Tensor:
-    """(..., length) to (..., side, side), with `side = length - (dimension - 1) * delay`.
+def recurrence_plots(
+    series: torch.Tensor, dimension: int = 1, delay: int = 1, threshold: float | None = None
+) -> torch.Tensor:
+    """(n, length) to (n, side, side), with `side = length - (dimension - 1) * delay`.
 
-    Differences come first, since `torch.cdist` loses them in float32 on a signal with an offset.
+    The distances between states or, with a threshold, whether they lie below it.
     """
-    difference = series[..., :, None] - series[..., None, :]
-    if dimension == 1:
-        return difference.abs_()
-    return _diagonal_sums(difference.square_(), dimension, delay).sqrt_()
-
-
-def _diagonal_sums(squares: torch.Tensor, terms: int, step: int) -> torch.Tensor:
-    """Each entry with the `terms - 1` that follow it diagonally, `step` apart, by doubling."""
-    if terms == 1:
-        return squares
-    half = _diagonal_sums(squares, terms // 2, step)
-    side, shift = squares.shape[-1] - (terms - 1) * step, terms // 2 * step
-    total = half[..., :side, :side] + half[..., shift : shift + side, shift : shift + side]
-    return total.add_(squares[..., -side:, -side:]) if terms % 2 else total
+    side = series.shape[1] - (dimension - 1) * delay
+    if dimension > _FEW_DIMENSIONS:
+        # A matrix product is quicker, but in float32 it would lose small distances.
+        states = (series.double() - series.mean(dim=1, keepdim=True)).unfold(1, side, delay)
+        states = states.contiguous()
+        energy = states.square().sum(dim=1, keepdim=True)
+        squares = (energy + energy.mT).baddbmm_(states.mT, states, alpha=-2)
+    else:
+        difference = series[:, :, None] - series[:, None, :]
+        if dimension == 1:
+            return difference.abs_() if threshold is None else difference.abs_() < threshold
+        difference.square_()
+        shifted = [
+            difference[:, n:, n:][:, :side, :side] for n in range(0, dimension * delay, delay)
+        ]
+        squares = functools.reduce(torch.Tensor.add_, shifted[2:], shifted[0] + shifted[1])
+    return squares.float().relu_().sqrt_() if threshold is None else squares < threshold**2
 
 
 def choose_delay(series: torch.Tensor, longest: int) -> int:
@@ -58,7 +65,7 @@ def choose_delay(series: torch.Tensor, longest: int) -> int:
 def choose_dimension(series: torch.Tensor, delay: int, largest: int) -> int:
     """The first dimension in which few nearest neighbours fly apart when one more is added."""
     for dimension in range(1, largest):
-        near = distances(series[:, :-delay], dimension, delay)
+        near = recurrence_plots(series[:, :-delay], dimension, delay)
         near.diagonal(dim1=1, dim2=2).fill_(torch.inf)
         gap, neighbour = near.min(dim=2)
         following = series[:, dimension * delay :]
@@ -128,12 +135,12 @@ class Recurrences(nn.Module):
                 dimension = choose_dimension(own, delay, largest=1 + span // delay)
             self.lags[signal] = torch.tensor([dimension, delay])
             if self.settings.threshold == "auto":
-                plots = distances(own, dimension, delay)
+                plots = recurrence_plots(own, dimension, delay)
                 self.thresholds[signal] = choose_threshold(plots, windows)
 
     def forward(self, series: torch.Tensor) -> list[torch.Tensor]:
-        pairs = zip(series.unbind(1), self.lags.tolist(), strict=True)
-        plots = [distances(own, dimension, delay) for own, (dimension, delay) in pairs]
-        if self.settings.threshold is None:
-            return plots
-        return [plot < limit for plot, limit in zip(plots, self.thresholds, strict=True)]
+        each = zip(series.unbind(1), self.lags.tolist(), self.thresholds.tolist(), strict=True)
+        return [
+            recurrence_plots(own, dimension, delay, threshold or None)
+            for own, (dimension, delay), threshold in each
+        ]

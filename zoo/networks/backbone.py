@@ -26,6 +26,7 @@ class Backbone(NetworkSettings):
     name: str
     weights: str
     stages: PositiveInt | None
+    blocks: PositiveInt | None
     freeze: float = Field(ge=0, le=1)
     head: Head
 
@@ -50,7 +51,9 @@ class BackboneNetwork(Network):
     def __init__(self, settings: Backbone, encoder: ImageEncoder, classes: int) -> None:
         super().__init__()
         self.settings = settings
-        self._pretrained = backbone = Pretrained(settings.name, settings.stages, encoder.size)
+        self._pretrained = backbone = Pretrained(
+            settings.name, settings.stages, encoder.size, settings.blocks
+        )
         self.values_per_window, head, outputs = backbone.largest_map, settings.head, classes or 1
         pool, size = head.pool(backbone.shape, (len(encoder.cells), len(encoder.cells[0])))
         heads, shares = [head.for_maps(size, outputs)], [1 - head.statistics_share]

@@ -17,7 +17,9 @@ _ENLARGEMENTS = (1, 2, 4, 8)
 class Pretrained:
     """`blocks` run from the input side and end in feature maps of `shape`, for one image."""
 
-    def __init__(self, name: str, stages: int | None, size: tuple[int, int]) -> None:
+    def __init__(
+        self, name: str, stages: int | None, size: tuple[int, int], blocks: int | None = None
+    ) -> None:
         check_name(name)
         self.name, self._options = name, dict[str, Any]()
         with torch.device("meta"):
@@ -36,6 +38,9 @@ class Pretrained:
                 self.blocks, count = other_blocks(self._whole, stages, size)
             if (stages or 0) > count:
                 raise UserError(f"model.stages={stages}: {name} has {count} stages.")
+            if blocks and not family:
+                raise UserError(f"{name} can be cut only after a stage: set model.blocks=null.")
+            self.blocks = self.blocks[:blocks]
             if self.plain:
                 _materialise(nn.Sequential(*self.blocks))
             self.shape, self.largest_map = self._fit_to(size)

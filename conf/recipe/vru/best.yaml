@@ -6,5 +6,6 @@ defaults:
 model:
   name: resnet18.tv_in1k
   stages: 1
+  blocks: 2
 stack:
   geometric: true
