@@ -109,7 +109,9 @@ def _plain(header: str) -> str:
 
 
 def _decode(file: InputFile) -> str:
-    match = charset_normalizer.from_bytes(file.read(), cp_isolation=_ENCODINGS).best()
+    matches = charset_normalizer.from_bytes(file.read(), cp_isolation=_ENCODINGS, threshold=1)
+    # Valid UTF-8 is UTF-8, even where a few accents look more like Chinese.
+    match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
     if match is None:
         raise LayoutError(f"{file.name} is not a text table. Save it as CSV in UTF-8.")
     text = str(match)

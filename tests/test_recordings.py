@@ -62,7 +62,7 @@ def test_every_export_gives_the_same_windows(cut, tmp_path, export, form):
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".xlsx"])
 def test_a_plain_table_with_or_without_a_mapping(cut, tmp_path, suffix):
-    plain = save(WALK.assign(note="x", row=WALK.index), tmp_path / f"plain{suffix}")
+    plain = save(WALK.assign(note="x", row=WALK.index), tmp_path / f"accelerometer{suffix}")
     np.testing.assert_allclose(cut(plain)[:], EXPECTED, atol=1e-5)
     other = WALK * [1000, *[1 / 9.80665] * 3, *[180 / np.pi] * 3] + [1.7e12, *[0] * 6]
     other.columns = ["Zeit", *"abcdef"]

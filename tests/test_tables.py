@@ -1,6 +1,7 @@
 """Files as people save them give the clean file's result, or a message that names the cause."""
 
 import re
+import unicodedata
 from collections import Counter
 
 import numpy as np
@@ -100,6 +101,12 @@ def test_an_id_is_the_same_however_a_spreadsheet_wrote_it(written):
         "1200",
         "007",
     )
+
+
+@pytest.mark.parametrize("name", ["buë râfâ-reçbébö", "Zoë", "王", "80 ℃ ✅"])
+def test_a_little_utf_8_is_not_taken_for_another_encoding(name):
+    found = table(f"path,group\na,{name}\n", "group").categories("group").names
+    assert found == (unicodedata.normalize("NFKC", name),)
 
 
 def test_a_mark_that_could_be_either_is_not_guessed():

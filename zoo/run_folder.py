@@ -88,7 +88,7 @@ def _identity(config: Config) -> Config:
 
 def _differences(old: Any, new: Any, key: str = "") -> list[str]:
     if not (isinstance(old, dict) and isinstance(new, dict)):
-        return [] if old == new else [f"{key[1:]}={old}"]
+        return [] if old == new else [key[1:] if isinstance(old, dict) else f"{key[1:]}={old}"]
     names = dict.fromkeys([*old, *new])
     return [
         d for name in names for d in _differences(old.get(name), new.get(name), f"{key}.{name}")

@@ -45,6 +45,10 @@ class Recordings(Reader):
         """Channels beyond the motion sensors. Other columns never reach a model."""
         return [name for name in self.columns if name not in ("time", *UNITS)]
 
+    def reader(self) -> Reader:
+        # The platform of the training exports says nothing of other people's.
+        return self.model_copy(update={"path": None, "platform": None})
+
     def files(self, path: Path) -> list[InputFile]:
         if (index := _find_index(path)) is None:
             return list_tables(path)
@@ -85,14 +89,18 @@ class Recordings(Reader):
 
     def _one(self, name: str, path: Path, notes: Notes) -> Recording:
         files = list_tables(path)
-        if is_export(files) and (len(files) > 1 or not any(self.columns.values())):
-            return read_export(name, files, self.platform, notes)
-        if len(files) != 1:
+        if len(files) == 1:
+            try:
+                return self._plain(name, files[0], notes)
+            except LayoutError:
+                if not is_export(files):
+                    raise
+        if not is_export(files):
             raise UserError(
                 f"{path} holds {len(files)} tables, and is not one export of phyphox or Sensor "
                 "Logger. Give one table, one export, or a folder of such."
             )
-        return self._plain(name, files[0], notes)
+        return read_export(name, files, self.platform, notes)
 
     def _plain(self, name: str, source: InputFile | pd.DataFrame, notes: Notes) -> Recording:
         try:
