@@ -14,6 +14,7 @@ def main() -> None:
         run, out = Path(temporary, "study"), Path(temporary, "predictions.csv")
         train = ["train", "model=efficientnet_b4", "task=collision_time"]
         real = ["data=hundred_car", f"data.path={study}", f"output_dir={run}"]
+        phones = ["data=recordings", f"data.path={real_data('phones')}", f"output_dir={run}2"]
         rows: dict[str, list[object]] = {
             "--help": ["--help"],
             "list": ["list"],
@@ -22,6 +23,8 @@ def main() -> None:
             "train, ten times that": [*train, "data.vehicles=3000", f"output_dir={temporary}/big"],
             "train, 100-Car": [*train, *real],
             "predict, 100-Car": ["predict", run / "model", study, "--out", out],
+            "train task=vru, simulated": ["train", "task=vru", f"output_dir={temporary}/vru"],
+            "train task=vru, phones": ["train", "task=vru", *phones],
         }
         for name, arguments in rows.items():
             print(f"{name}: {command(*arguments)}", flush=True)

@@ -146,8 +146,6 @@ class Stacked(Estimator):
         )
         features = np.concatenate([_features(scores) for scores, _ in parts])
         self.forest.fit(features, np.concatenate([windows.target for _, windows in parts]))
-        # These would put every training row's class into the model folder.
-        self.forest._sample_weight = None
 
 
 def _features(scores: np.ndarray) -> np.ndarray:

@@ -42,7 +42,8 @@ def feature_lookup(
     All three give the same features. `stack` closes what is opened here.
     """
     computed = Computed(network, windows, plan.device)
-    if not plan.training.cache:
+    # Without frozen blocks the features are the images: large, and quick to draw again.
+    if not plan.training.cache or not list(network.fixed.parameters()):
         return computed
     rows = torch.arange(len(windows), device=plan.device)
     size = len(windows) * sum(part.nbytes for part in computed(rows[:1]))
