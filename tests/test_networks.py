@@ -132,15 +132,3 @@ def test_training_stops_early_and_keeps_the_best_epoch(setup, tmp_path):
     assert len(losses) == losses.index(min(losses)) + 3 < 30
     error = (estimator.predict(data.validation) - data.validation.target) ** 2
     assert error.mean() == pytest.approx(min(losses), rel=1e-3)
-
-
-@gpu
-def test_a_cuda_graph_trains_as_eager_steps_do(setup, tmp_path, monkeypatch):
-    def losses(folder):
-        estimator, data = setup("trainer=gpu", "trainer.precision=32", "model.head.dropout=0")
-        estimator.fit(data.train, data.validation, Context(tmp_path / folder, 0))
-        return estimator.history["training"] + estimator.history["validation"]
-
-    with_graph = losses("graph")
-    monkeypatch.setattr("zoo.training.module.graphed", lambda module, _: module)
-    assert with_graph == pytest.approx(losses("eager"), rel=1e-3)

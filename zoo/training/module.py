@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections.abc import Callable
 from typing import Any
 
 import lightning
@@ -11,7 +10,6 @@ from lightning.pytorch.utilities.types import OptimizerLRScheduler
 
 from datamodules.errors import UserError
 from zoo.networks import Features, Network
-from zoo.training.graphs import graphed
 from zoo.training.settings import Training
 
 _WARM_UP_SHARE = 0.15
@@ -28,7 +26,6 @@ class Learner(lightning.LightningModule):
         self.history: dict[str, list[float]] = {"training": [], "validation": []}
         self.best: dict[str, torch.Tensor] = {}
         self._errors: dict[str, list[torch.Tensor]] = {"training": [], "validation": []}
-        self._step: Callable[..., torch.Tensor] | None = None
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         rate, pretrained = self.settings.learning_rate, set(self._backbone)
@@ -58,11 +55,7 @@ class Learner(lightning.LightningModule):
 
     def training_step(self, batch: tuple[Features, torch.Tensor]) -> torch.Tensor:
         features, target = batch
-        if self._step is None:
-            # A graph reuses its gradient buffers, so it cannot add up several batches.
-            usable = target.is_cuda and self.trainer.accumulate_grad_batches == 1
-            self._step = (graphed(self.trained, features) if usable else self.trained).__call__
-        heads = self._step(*features)
+        heads = self.trained(*features)
         self._keep_errors(heads, target, "training")
         return self.objective.loss(heads, target)
 
