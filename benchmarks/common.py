@@ -29,7 +29,7 @@ def machine() -> str:
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    peak_gb: float
+    peak_gb: float  # on Linux never less than the caller's own, so call from a small process
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.peak_gb:.2f} GB"

@@ -84,7 +84,7 @@ def _prediction(folder: Path, trip: Path) -> None:
     prepare_process()
     tuned_s = _best(lambda: model.predict(trip), 2)
     print(f"the same in the command's process: {tuned_s:.2f} s: {plain_s / tuned_s:.1f}x")
-    print(f"the whole command: {command('predict', folder, trip, '--device', 'cpu')}")
+    print(f"the whole command: {command('predict', folder, trip, '--device', 'cpu').seconds:.1f} s")
 
 
 if __name__ == "__main__":

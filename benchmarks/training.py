@@ -47,7 +47,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             cost = command("train", "model=efficientnet_b4", *overrides, f"output_dir={folder}")
             r2 = json.loads(Path(folder, "metrics.json").read_text())["scores"]["model"]["r2"]
-        print(f"the headline command: {cost}, R² {r2['value']:.3f}: {plain_s / cost.seconds:.1f}x")
+        ratio = plain_s / cost.seconds
+        print(f"the headline command: {cost.seconds:.1f} s, R² {r2['value']:.3f}: {ratio:.1f}x")
 
 
 def _prepare(config: Config) -> Prepared:
