@@ -13,8 +13,9 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-import fakes
 import zoo
+
+import fakes
 
 INPUTS = {"collision_time": fakes.clip(1, rows=200), "vru": fakes.motion(rate_hz=250)}
 
