@@ -26,8 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see COMMAND --help")
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     command = parser.parse_args(arguments[:1] or ["--help"]).command
+    module = "listing" if command == "list" else command  # a submodule `list` would hide the type
     try:
-        return int(importlib.import_module(f"zoo.cli.{command}").main(arguments[1:]))
+        return int(importlib.import_module(f"zoo.cli.{module}").main(arguments[1:]))
     except (UserError, OSError) as error:
         complain(error)
         return 1
