@@ -9,6 +9,9 @@ import torch
 
 Inputs = tuple[torch.Tensor, ...]
 
+# With only a few steps, neither the weights nor BatchNorm's statistics get anywhere.
+_MIN_STEPS, _SMALLEST_BATCH = 20, 16
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -45,7 +48,8 @@ class BatchModule(lightning.LightningDataModule):
         self, train: Examples, validation: Examples | None, batch_size: int, seed: int
     ) -> None:
         super().__init__()
-        self.train = _Batches(train, batch_size, shuffle=self._generator)
+        size = min(batch_size, max(_SMALLEST_BATCH, len(train.targets) // _MIN_STEPS))
+        self.train = _Batches(train, size, shuffle=self._generator)
         self.validation: _Batches | list[None] = (
             _Batches(validation, batch_size) if validation else []
         )

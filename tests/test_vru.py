@@ -124,6 +124,12 @@ def test_the_paper_s_recipe_with_two_weak_learners(roadzoo):
         assert config["encoder"]["recurrence"]["image_side"] == side
 
 
+def test_the_default_batch_size_still_learns_from_a_few_minutes(roadzoo):
+    few = ["task=vru", "data.people=5", "data.minutes=0.2", "model.weights=none"]
+    assert roadzoo("train", *few, "output_dir=run").code == 0
+    assert scores("run")["model"] > 0.7
+
+
 def test_recurrence_measures_feed_boosting(roadzoo):
     assert roadzoo("train", *PEOPLE, "model=boosting", "encoder=rqa", "output_dir=run").code == 0
     assert scores("run")["model"] > 0.7

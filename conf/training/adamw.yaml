@@ -3,7 +3,7 @@ learning_rate: 0.002
 backbone_rate_share: 0.5 # of the learning rate, for the backbone's unfrozen blocks
 schedule: one_cycle # or constant
 weight_decay: 0.05
-batch_size: 256
+batch_size: 256 # on small data it shrinks, as far as 16, to give an epoch 20 steps
 patience: 3 # stop after this many epochs without a better validation loss
 refit: false # then train again, on the validation groups too
 augment:
