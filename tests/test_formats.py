@@ -1,7 +1,8 @@
 """A model folder of any released format gives the predictions that it always gave.
 
 `formats/NAME.json` holds a folder's manifest, the shapes of its tensors, and its predictions. The
-tensors themselves are made up from their names. Never change these files: add new ones.
+tensors are made up from their names, and any trees are toys.
+Never change these files: add new ones.
 """
 
 import hashlib
@@ -36,9 +37,11 @@ def made_up(name, shape):
 
 def rebuild(record, folder):
     manifest = record["manifest"]
+    files = {file: text.encode() for file, text in record.get("texts", {}).items()}
     for file, shapes in record["tensors"].items():
-        content = safetensors.numpy.save({name: made_up(name, shapes[name]) for name in shapes})
-        (folder / file).parent.mkdir(exist_ok=True)
+        files[file] = safetensors.numpy.save({name: made_up(name, shapes[name]) for name in shapes})
+    for file, content in files.items():
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
         (folder / file).write_bytes(content)
         manifest["sha256"][file] = hashlib.sha256(content).hexdigest()
     (folder / "manifest.json").write_text(json.dumps(manifest))
