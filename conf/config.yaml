@@ -4,6 +4,7 @@ defaults:
   - task: collision_time
   - data: simulated
   - network: none # the kind of network, which the model chooses
+  - classifier: none
   - model: best
   - trainer: default
   - logger: csv
@@ -13,6 +14,7 @@ defaults:
   - encoder: null # null: the model's or the recipe's own
   - stack: null
   - experiment: null
+  - optional recipe@paper: ${experiment}/${model} # a paper's own sizes for one model
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -29,14 +31,20 @@ split:
 sampler:
   window_s: ???
   stride_s: ???
+  train_stride_s: null # between training windows; null: the same
   first_end_s: null # when the first window ends; null: as early as it can
   max_gap_s: ??? # windows start afresh after a longer gap between rows
-  resample: hold # the latest row; or interpolate, each sensor on its own clock
+  resample: hold # the latest row; or average, or interpolate (docs/data.md)
   rate_hz: null # null: the format's own
   min_rate_hz: null # slower recordings are refused; training may raise it (docs/data.md)
   gravity: false # whether acceleration must include it
   channels: null # null: all
   exclude: []
+
+features: # for a classifier
+  others: [] # more models whose features join, such as [handcrafted]
+  keep: null # how many of an encoder's features recursive elimination leaves; null: all
+  step: 3 # how many it drops at a time; more where that would take over 40 rounds
 
 hydra:
   run:

@@ -63,6 +63,7 @@ class Recording:
     events: tuple[Event, ...] | None = None  # None: unlabelled. Empty: nothing happened.
     label: str | None = None  # of the whole recording
     pauses_s: tuple[float, ...] = ()  # where the logger's clock stood still
+    start_s: float = 0.0  # the first sample on the file's own clock; dates count from 1970
 
     def fingerprint(self) -> str:
         """A hash of the signals, the same however their file was saved."""

@@ -34,6 +34,37 @@ def hold(
         yield clock_s, values[_latest(time_s, clock_s)]
 
 
+def average(
+    time_s: np.ndarray,
+    values: np.ndarray,
+    categorical: Sequence[bool],
+    rate_hz: float,
+    max_gap_s: float,
+    pauses_s: Sequence[float],
+    least: int,
+) -> Iterator[Stretch]:
+    """At each tick the mean of a channel's samples since the tick before, for any rates.
+
+    Without such a sample, and for a category, the latest one counts, until it is `max_gap_s` old.
+    """
+    present = ~np.isnan(values.T)
+    own = [(time_s[mask], column[mask]) for column, mask in zip(values.T, present, strict=True)]
+    for _, clock_s in _clocks([time_s], rate_hz, max_gap_s, pauses_s, least):
+        result = np.full((len(clock_s), len(own)), np.nan, np.float32)
+        for out, (own_s, column), held in zip(result.T, own, categorical, strict=True):
+            latest = _latest(own_s, clock_s)
+            first = np.searchsorted(own_s, clock_s[0] - TOLERANCE_S)
+            known = latest >= first
+            known[known] = clock_s[known] - own_s[latest[known]] <= max_gap_s + TOLERANCE_S
+            out[known] = column[latest[known]]
+            counts = np.diff(latest, prepend=first - 1)
+            if not held and (fresh := counts > 0).any():
+                starts = (latest + 1 - counts)[fresh] - first
+                sums = np.add.reduceat(column[first : latest[-1] + 1], starts, dtype=float)
+                out[fresh] = sums / counts[fresh]
+        yield clock_s, result
+
+
 def interpolate(
     time_s: np.ndarray,
     values: np.ndarray,

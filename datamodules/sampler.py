@@ -1,7 +1,7 @@
 """Recordings cut into windows that never span a gap and never look ahead."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, Self
 
 import numpy as np
@@ -27,12 +27,13 @@ class WindowSampler(Settings):
     stride_s: PositiveFloat
     first_end_s: PositiveFloat | None  # None: as early as a whole window allows
     max_gap_s: PositiveFloat
-    resample: Literal["hold", "interpolate"]
+    resample: Literal["hold", "average", "interpolate"]
     rate_hz: PositiveFloat | None  # None: the format's own
     min_rate_hz: PositiveFloat | None
     gravity: bool
     channels: tuple[str, ...] | None  # None: all that the training recordings have
     exclude: tuple[str, ...]
+    train_stride_s: PositiveFloat | None = None  # None: `stride_s`
     signals: Signals | None = None
 
     @property
@@ -61,8 +62,12 @@ class WindowSampler(Settings):
         signals = Signals(channels=channels, rate_hz=rate_hz, gravity=self.gravity)
         return self.model_copy(update={"signals": signals, "min_rate_hz": least_hz})
 
-    def __call__(self, recordings: Sequence[Recording], notes: Notes) -> Windows:
+    def __call__(
+        self, recordings: Sequence[Recording], notes: Notes, training: Collection[str] = ()
+    ) -> Windows:
+        """`training` names the groups that are cut at the training stride."""
         length, stride = self._samples("window_s"), self._samples("stride_s")
+        train_stride = self._samples("train_stride_s") if self.train_stride_s else stride
         first_end = length - 1 if self.first_end_s is None else self._samples("first_end_s")
         if first_end < length - 1:
             raise UserError(
@@ -75,7 +80,8 @@ class WindowSampler(Settings):
         for recording in recordings:
             counts.append(0)
             for clock_s, values in self._stretches(recording, first_end, notes):
-                last = np.arange(first_end, len(values), stride)
+                step = train_stride if recording.group in training else stride
+                last = np.arange(first_end, len(values), step)
                 blocks.append(values)
                 ends.append(offset + last)
                 firsts.append(offset + first_end)
@@ -120,6 +126,8 @@ class WindowSampler(Settings):
         if self.resample == "hold":
             return resampling.hold(time_s, values, *clock)
         categorical = [channel.categories is not None for channel in self.fitted.channels]
+        if self.resample == "average":
+            return resampling.average(time_s, values, categorical, *clock)
         return resampling.interpolate(time_s, values, categorical, *clock)
 
     def _check_rate(self, recording: Recording, values: np.ndarray) -> None:

@@ -21,6 +21,10 @@ class Source(Component):
 
     simulated: ClassVar[bool] = False
 
+    def settled(self, notes: Notes) -> "Source":
+        """This source with whatever it leaves open, such as its columns, settled by its files."""
+        return self
+
     @abstractmethod
     def load(self, notes: Notes) -> Dataset:
         """The labelled recordings to train and test on."""
@@ -54,10 +58,18 @@ class Reader(Source):
         """This format with other settings, such as a column mapping, in place of the saved ones."""
         return self.check({"kind": self.kind, **changes}, "data") if changes else self
 
-    def load(self, notes: Notes) -> Dataset:
+    @property
+    def location(self) -> Path:
         if self.path is None:
             raise UserError(f"data={self.kind} needs its files: add data.path=FOLDER.")
-        path = Path(self.path).expanduser()
+        return Path(self.path).expanduser()
+
+    def submission(self, instants_s: Mapping[str, float | None]) -> pd.DataFrame:
+        """The format's label file, from when each recording collided, in seconds since 1970."""
+        raise UserError("A submission needs a model trained on data=iov_contest.")
+
+    def load(self, notes: Notes) -> Dataset:
+        path = self.location
         found = list(self.read(path, notes))
         labelled = [recording for recording in found if recording.events is not None]
         if not labelled:

@@ -43,15 +43,17 @@ def read_named(
     optional: Mapping[str, Sequence[str]] | None = None,
     numeric: Collection[str] = (),
     own_names: bool = True,
+    others: bool = False,
 ) -> Table:
     """Read a table with a header. Each mapping gives a column's name and its spellings.
 
     The name is a spelling too, unless `own_names` is off. Of several spellings that a table has,
-    the first is taken.
+    the first is taken. With `others`, the remaining columns come too, under their headers in lower
+    case, with underscores for spaces.
     """
     spellings = {
-        name: [_plain(spelling) for spelling in (*others, *[name] * own_names)]
-        for name, others in {**required, **(optional or {})}.items()
+        name: [_plain(spelling) for spelling in (*listed, *[name] * own_names)]
+        for name, listed in {**required, **(optional or {})}.items()
     }
 
     def locate(header: Sequence[Hashable], where: str) -> dict[str, int]:
@@ -65,6 +67,9 @@ def read_named(
             raise UserError(f"{where}: one column is named for two channels.")
         if missing := [(*required[name], name)[0] for name in required if name not in found]:
             raise LayoutError(f"{where} has no column {', '.join(missing)}.")
+        for position, cell in enumerate(header if others else ()):
+            if position not in found.values() and cells[position]:
+                found.setdefault("_".join(str(cell).casefold().split()), position)
         return found
 
     if isinstance(source, pd.DataFrame) or source.name.lower().endswith(".parquet"):

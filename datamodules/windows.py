@@ -40,6 +40,7 @@ class Windows:
     signals: Signals
     index: pd.DataFrame  # a row for each window: recording, time_s, group, then what a task adds
     classes: int = 0  # how many a model tells apart; 0 for a regression
+    balanced: bool = True  # whether each class counts the same in training, however rare
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -57,6 +58,19 @@ class Windows:
         index = self.index.iloc[rows].reset_index(drop=True)
         return replace(self, ends=self.ends[rows], index=index)
 
+    def parts(self, size: int) -> Iterator[Self]:
+        if len(self) <= size:
+            return iter([self])
+        return map(self.take, np.split(np.arange(len(self)), range(size, len(self), size)))
+
+    def sample_rows(self, count: int, seed: int) -> np.ndarray:
+        """At most `count` positions. Rare classes are kept whole, and the common ones thinned."""
+        order = np.random.default_rng(seed).permutation(len(self))
+        if self.classes:
+            target = pd.Series(self.target[order])
+            order = order[np.argsort(target.groupby(target).cumcount().to_numpy(), kind="stable")]
+        return np.sort(order[:count])
+
     def latest(self, channel: str) -> np.ndarray | None:
         """The last sample of a channel in each window, if there is such a channel."""
         names = [known.name for known in self.signals.channels]
@@ -66,11 +80,15 @@ class Windows:
     def target(self) -> np.ndarray:
         """Numbers, or for classes their positions."""
         column = self.index["target"]
-        return column.cat.codes.to_numpy(int) if self.classes else column.to_numpy()
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return np.asarray(column.cat.codes, int)
+        return np.asarray(column, int if self.classes else float)
 
     @property
     def class_weights(self) -> np.ndarray:
-        """(classes,) weights under which each class that occurs counts the same."""
+        """(classes,) how much a window of each class counts."""
+        if not self.balanced:
+            return np.ones(self.classes)
         counts = np.bincount(self.target, minlength=self.classes)
         return np.asarray(len(self) / np.count_nonzero(counts) / counts.clip(min=1))
 
@@ -86,17 +104,22 @@ class Windows:
         Also gives (windows, count) positions among them. A stretch's first window stands in for
         those before it.
         """
-        first = self.firsts[np.searchsorted(self.firsts, self.ends, side="right") - 1]
         wanted = self.ends[:, None] - self.stride * np.arange(count)[::-1]
-        ends, positions = np.unique(np.maximum(wanted, first[:, None]), return_inverse=True)
+        ends, positions = np.unique(np.maximum(wanted, self._first()[:, None]), return_inverse=True)
         unknown = pd.DataFrame(index=range(len(ends)))
         return replace(self, ends=ends, index=unknown), positions.reshape(len(self), count)
 
     def past_within(self, count: int) -> np.ndarray:
         """Like `with_past`, but among these windows alone: one that is not here acts as a gap."""
         order = np.argsort(self.ends)
-        ends, place = self.ends[order], np.arange(len(self))
-        fresh = np.isin(ends, self.firsts) | (np.diff(ends, prepend=-np.inf) != self.stride)
-        start = np.maximum.accumulate(np.where(fresh, place, 0))
-        past = order[np.maximum(place[:, None] - np.arange(count)[::-1], start[:, None])]
-        return past[np.argsort(order)]
+        wanted = self.ends - self.stride
+        found = order[np.searchsorted(self.ends, wanted, sorter=order)]
+        there = (self.ends[found] == wanted) & (wanted >= self._first())
+        before, past = np.where(there, found, np.arange(len(self))), [np.arange(len(self))]
+        for _ in range(count - 1):
+            past.append(before[past[-1]])
+        return np.stack(past[::-1], axis=1)
+
+    def _first(self) -> np.ndarray:
+        """For each window, the end of the first one in its stretch."""
+        return self.firsts[np.searchsorted(self.firsts, self.ends, side="right") - 1]

@@ -1,11 +1,15 @@
-"""A monotone map from a score to what it has meant on validation data."""
+"""Monotone maps from a score to what it has meant on validation data."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from datamodules.settings import Settings
+
+_MARGIN = 1e-4  # keeps the log-odds of a forest's 0 and 1 finite
+_FLATTEST = 1e-3  # a model that failed on validation still keeps its order
 
 
 class Curve(Settings):
@@ -43,3 +47,61 @@ class Curve(Settings):
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         return np.interp(scores, self.scores, self.values)
+
+
+class Decision(Settings):
+    """Two classes: Platt's map to the real base rate, and the probability that counts as 1."""
+
+    slope: float
+    offset: float
+    threshold: float
+
+    @classmethod
+    def fit(cls, chances: np.ndarray, target: np.ndarray, merit: Callable[..., np.ndarray]) -> Self:
+        """`merit` scores arrays of true and false positives, and of false and true negatives.
+
+        The threshold is the best by the counts that the calibrated probabilities lead one to
+        expect. By the counts themselves, it would follow the luck of a few validation groups.
+        """
+        slope, offset = fit_logistic(_log_odds(chances), target, np.ones(len(target)))
+        calibrated = np.sort(cls(slope=slope, offset=offset, threshold=0)(chances))[::-1]
+        hits, alarms = calibrated.cumsum(), (1 - calibrated).cumsum()
+        merits = merit(hits, alarms, hits[-1] - hits, alarms[-1] - alarms)
+        cuts = np.flatnonzero(np.diff(calibrated) < 0)
+        if not len(cuts):
+            return cls(slope=slope, offset=offset, threshold=0.5)
+        best = cuts[merits[cuts].argmax()]
+        return cls(slope=slope, offset=offset, threshold=float(calibrated[best : best + 2].mean()))
+
+    def __call__(self, chances: np.ndarray) -> np.ndarray:
+        return np.asarray(0.5 + np.tanh((self.slope * _log_odds(chances) + self.offset) / 2) / 2)
+
+
+def fit_logistic(
+    values: np.ndarray, target: np.ndarray, weights: np.ndarray
+) -> tuple[float, float]:
+    """The slope and offset from `values` to the log-odds of a 1.
+
+    Platt's softened targets keep both finite, even where the values part the classes perfectly.
+    """
+    from scipy import optimize, special
+
+    ones, zeros = target.sum(), len(target) - target.sum()
+    soft, shares = (
+        np.where(target, (ones + 1) / (ones + 2), 1 / (zeros + 2)),
+        weights / weights.sum(),
+    )
+
+    def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = line[0] * values + line[1]
+        errors = shares * (special.expit(odds) - soft)
+        value = shares @ (np.logaddexp(0, odds) - soft * odds)
+        return value, np.array([errors @ values, errors.sum()])
+
+    bounds = [(_FLATTEST, None), (None, None)]
+    slope, offset = optimize.minimize(loss, [1, 0], jac=True, bounds=bounds, tol=1e-12).x
+    return float(slope), float(offset)
+
+
+def _log_odds(chances: np.ndarray) -> np.ndarray:
+    return np.asarray(np.log((chances + _MARGIN) / (1 - chances + _MARGIN)))

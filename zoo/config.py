@@ -21,6 +21,7 @@ Config = dict[str, Any]
 DEFAULT_PARENT = "outputs"
 # Keys may be added here with `+`; whoever reads the section checks them.
 _OPEN_SECTIONS = ("trainer", "data.columns", "data.units")
+_OF_A_MODEL = ("model", "encoder", "training", "classifier", "features")
 
 OmegaConf.register_new_resolver("roadzoo.sweep_dir", lambda d: d or DEFAULT_PARENT, replace=True)
 OmegaConf.register_new_resolver(
@@ -46,15 +47,16 @@ def choices(group: str) -> dict[str, str]:
 
 
 def with_model(config: Mapping[str, Any], name: str) -> Config:
-    """`config` with another model. A backbone takes the place of a backbone, and keeps the rest."""
+    """`config` with another model. A backbone takes the place of a backbone, and keeps the rest.
+
+    Any other model comes with its own recipe for the task, but without a stack.
+    """
     if name not in (known := choices("model").keys() - {"best", "timm"}):
         raise UserError(f"There is no model {name}. Choose from: {', '.join(sorted(known))}.")
-    other = compose(
-        [f"task={config.get('task', {}).get('kind', 'collision_time')}", f"model={name}"]
-    )
+    other = compose([f"task={config['task']['kind']}", f"model={name}"])
     if "name" in other["model"] and "name" in config.get("model", {}):
         return {**config, "model": config["model"] | {"name": other["model"]["name"]}}
-    own: Config = {key: other[key] for key in ("model", "encoder", "training") if key in other}
+    own: Config = {key: other[key] for key in _OF_A_MODEL if key in other}
     return {**config, **own}
 
 

@@ -5,21 +5,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
 from datamodules.recordings import Notes, Recording
 from datamodules.sampler import WindowSampler
 from datamodules.sources import Reader
-from datamodules.windows import Windows
 from zoo.estimators import Estimator
 from zoo.tasks import Task
 
-_FIRST_COLUMNS = ["recording", "time_s", "score", "prediction", "target", "group", "fold"]
 _ROWS_AT_ONCE = 20_000
+
+Input: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Model:
 
     def predict(
         self,
-        source: str | PathLike[str] | pd.DataFrame,
+        source: Input,
         *,
         notes: Notes | None = None,
         advance: Callable[[int], None] = lambda _: None,
@@ -49,6 +48,51 @@ class Model:
         called with the number of windows as they are done. `settings`, such as `columns` and
         `units`, replace those that the training data was read with.
         """
+        frames = [
+            frame for _, frame in self._predict(source, notes, advance, settings) if len(frame)
+        ]
+        if not frames:
+            raise UserError(f"No recording is long enough: a window needs {self.sampler.needs()}.")
+        predictions = pd.concat(frames, ignore_index=True).drop(columns="group")
+        return predictions.dropna(axis="columns", how="all")
+
+    def events(self, source: Input, **options: Any) -> pd.DataFrame:
+        """A row for each run of positive windows. Takes what `predict` does."""
+        return self.task.events(self.predict(source, **options), self.sampler.stride_s)
+
+    def submission(
+        self,
+        source: Input,
+        *,
+        notes: Notes | None = None,
+        advance: Callable[[int], None] = lambda _: None,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """The contest's label file: for each vehicle its surest event, if it has any."""
+        self.reader.submission({})  # refuses another format before any work
+        instants_s: dict[str, float | None] = {}
+        for recordings, frame in self._predict(source, notes, advance, settings):
+            alarms_s = {}
+            if len(frame):
+                events = self.task.events(frame, self.sampler.stride_s).sort_values("peak_score")
+                # The first positive window ends within a stride after the instant.
+                alarms = events["alarm_s"] - self.sampler.stride_s / 2
+                alarms_s = dict(zip(events["recording"], alarms, strict=True))
+            for recording in recordings:
+                alarm_s = alarms_s.get(recording.name)
+                instants_s[recording.name] = (
+                    None if alarm_s is None else recording.start_s + alarm_s
+                )
+        return self.reader.submission(instants_s)
+
+    def _predict(
+        self,
+        source: Input,
+        notes: Notes | None,
+        advance: Callable[[int], None],
+        settings: dict[str, Any],
+    ) -> Iterator[tuple[Sequence[Recording], pd.DataFrame]]:
+        """Some recordings at a time, with their predictions."""
         notes = Counter() if notes is None else notes
         reader = self.reader.with_settings(settings)
         if isinstance(source, pd.DataFrame):
@@ -60,23 +104,13 @@ class Model:
                 replace(recording, name=written.get(recording.name, recording.name))
                 for recording in reader.read(path, notes)
             )
-        frames = []
         for some in _chunks(recordings):
             windows = self.task.label(self.sampler(some, notes), some)
             if len(windows):
-                frames.append(self.tabulate(windows, self.estimator.predict(windows)))
+                yield some, self.task.tabulate(windows, self.estimator.predict(windows))
                 advance(len(windows))
-        if not frames:
-            raise UserError(f"No recording is long enough: a window needs {self.sampler.needs()}.")
-        predictions = pd.concat(frames, ignore_index=True).drop(columns="group")
-        return predictions.dropna(axis="columns", how="all")
-
-    def tabulate(self, windows: Windows, scores: np.ndarray) -> pd.DataFrame:
-        """The common columns, then the task's answers, then what else it knows of the truth."""
-        answers = self.task.answers(scores)
-        frame = windows.index.assign(**answers)
-        order = dict.fromkeys([*_FIRST_COLUMNS, *answers, *frame.columns])
-        return frame[[name for name in order if name in frame]]
+            else:
+                yield some, windows.index
 
 
 def _chunks(recordings: Iterable[Recording]) -> Iterator[Sequence[Recording]]:

@@ -16,6 +16,7 @@ class Prepared:
     task: Task
     sampler: WindowSampler
     groups: Groups
+    fingerprint: str  # of all the data, whichever the fold
     train: Windows
     validation: Windows
     test: Windows
@@ -34,7 +35,7 @@ def prepare(
     sampler, task = sampler.fit(training), task.fit(training)
     used = {*groups.train, *groups.validation, *groups.test}
     recordings = [recording for recording in dataset.recordings if recording.group in used]
-    windows = task.label(sampler(recordings, notes), recordings)
+    windows = task.label(sampler(recordings, notes, set(groups.train)), recordings)
 
     parts = {}
     for name, listed in asdict(groups).items():
@@ -46,4 +47,4 @@ def prepare(
             raise UserError(f"The {name} groups give no window: one needs {sampler.needs()}.")
         task.require_usable(parts[name], name)
     parts["test"].index["fold"] = split.fold
-    return Prepared(task, sampler, groups, **parts)
+    return Prepared(task, sampler, groups, dataset.fingerprint(), **parts)

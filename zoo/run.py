@@ -45,9 +45,10 @@ def run(config: Config, names: Mapping[str, str], folder: Path) -> Summary:
 
     progress, notes = Progress(), Counter[str]()
     with progress.bar("Reading"):
+        source = source.settled(notes)
         dataset = source.load(notes)
         data = prepare(dataset, split, sampler, task, notes)
-    digest = hashlib.sha256(f"{dataset.fingerprint()}{data.groups}".encode()).hexdigest()
+    digest = hashlib.sha256(f"{data.fingerprint}{data.groups}".encode()).hexdigest()
     del dataset
 
     with run_folder.claim(folder, config, digest):
@@ -84,9 +85,12 @@ def _finish(
         save_model(Model(source.reader(), data.sampler, task, estimator, source.simulated), partial)
         # The score is that of the folder which will be shared, not of the object in memory.
         model = load_model(partial, estimator.device)
-        scores = {"model": model.estimator.predict(data.test)}
-        scores |= model.estimator.parts(data.test) | others
-        predictions = {name: model.tabulate(data.test, own) for name, own in scores.items()}
+        started = time.perf_counter()
+        predictions = {"model": model.task.tabulate(data.test, model.estimator.predict(data.test))}
+        predict_s = time.perf_counter() - started
+        for name, rival in (estimator.parts(data.test) | others).items():
+            own = data.task.calibrate(rival.validation, data.validation)
+            predictions[name] = own.tabulate(data.test, rival.test)
         summary = Summary.of(
             names,
             model,
@@ -94,12 +98,13 @@ def _finish(
             scores={name: score(task, frame) for name, frame in predictions.items()},
             notes=notes,
             fit_s=fit_s,
+            predict_s=predict_s,
         )
         write_text(pages.card(summary, model), partial / "README.md")
 
     with context.progress.bar("Writing the report"):
         write_table(predictions["model"], folder / run_folder.PREDICTIONS)
         labelled = {summary.label(name): frame for name, frame in predictions.items()}
-        figures = [*task.figures(labelled), *estimator.figures(task.examples(data.test))]
+        figures = task.figures(labelled) + estimator.figures(data.test, task.examples(data.test))
         write_text(pages.report(summary, model, figures), folder / run_folder.REPORT)
     return summary

@@ -17,6 +17,7 @@ RECORD, LOCK = "run.json", ".lock"
 MODEL, CHECKPOINTS, LOGS = "model", "checkpoints", "logs"
 PREDICTIONS, REPORT = "predictions.csv", "report.html"
 METRICS = "metrics.json"  # written last: it marks a run as finished
+RESULTS = (MODEL, REPORT, PREDICTIONS, METRICS)
 
 _NOT_PART_OF_THE_RESULT = ("output_dir", "logger")
 
@@ -28,6 +29,10 @@ def choose_folder(config: Config, names: Mapping[str, str], in_sweep: bool) -> P
     digest = hashlib.sha256(json.dumps(_identity(config), sort_keys=True).encode()).hexdigest()
     slug = "-".join([*names.values(), f"fold{config['split']['fold']}"])
     return (given or Path(DEFAULT_PARENT)) / f"{slug}-{digest[:8]}"
+
+
+def is_result(path: Path) -> bool:
+    return path.name in (*RESULTS, RECORD) and path.with_name(RECORD).is_file()
 
 
 def check_settings(folder: Path, config: Config) -> None:
@@ -68,7 +73,7 @@ def claim(folder: Path, config: Config, data_sha256: str) -> Iterator[None]:
 
 def _record(folder: Path) -> dict[str, Any] | None:
     """What the folder says of the run whose results it holds, if it holds any."""
-    ours = (MODEL, PREDICTIONS, REPORT, METRICS, f"{CHECKPOINTS}/**/*.ckpt")
+    ours = (*RESULTS, f"{CHECKPOINTS}/**/*.ckpt")
     results = [path for pattern in ours for path in folder.glob(pattern)]
     if (folder / RECORD).exists():
         try:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from zoo.config import with_model
-from zoo.estimators import Context, build_estimator
+from zoo.estimators import Context, Rival, build_estimator
 from zoo.prepare import Prepared
 from zoo.tasks import Task
 
@@ -23,37 +23,52 @@ class Score:
     high: float | None = None
 
     def __str__(self) -> str:
-        form = "z.4f" if 0.001 < self.value < 0.1 else "z.3f"
+        return format(self)
+
+    def __format__(self, sign: str) -> str:
+        form = f"{sign}z.4f" if 0.001 < self.value < 0.1 and not sign else f"{sign}z.3f"
         interval = "" if self.low is None else f" [{self.low:{form}}, {self.high:{form}}]"
         return f"{self.value:{form}}{interval}"
 
 
-def baselines(data: Prepared, context: Context) -> dict[str, np.ndarray]:
-    """Test scores of simpler things, fitted on the training groups."""
-    boosting = build_estimator(with_model({}, "boosting"))
-    boosting.fit(data.train, data.validation, context)
+def baselines(data: Prepared, context: Context) -> dict[str, Rival]:
+    """Simpler things, fitted on the training groups."""
+    boosting = build_estimator(with_model({"task": data.task.plain()}, "baseline"))
+    unseen, parts = boosting.fit(data.train, data.validation, context), (data.validation, data.test)
+    rules = [data.task.rules(part) for part in parts]
     target, classes = data.train.target, data.train.classes
     usual = np.bincount(target, minlength=classes) / len(target) if classes else target.mean()
     return {
-        "boosting": boosting.predict(data.test),
-        **data.task.rules(data.test),
-        "constant": np.stack([usual] * len(data.test)),
+        "boosting": Rival(unseen, boosting.predict(data.test)),
+        **{name: Rival(scores, rules[1][name]) for name, scores in rules[0].items()},
+        "constant": Rival(*(np.repeat([usual], len(part), axis=0) for part in parts)),
     }
 
 
 def score(task: Task, predictions: pd.DataFrame) -> dict[str, Score]:
-    """Windows of one group are alike, so the bootstrap draws whole groups."""
+    return intervals(*resample(task, predictions))
+
+
+def resample(task: Task, predictions: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
+    """The metrics, and a row of them for each resample; no rows if there are too few groups.
+
+    Windows of one group are alike, so whole groups are drawn. The draws follow from the groups'
+    names alone, so two models' rows on the same groups are pairs.
+    """
     predictions = predictions.sort_values("score", kind="stable")
     metrics = task.scorer(predictions)
     member, groups = pd.factorize(predictions["group"], sort=True)
-    whole = metrics(np.ones(len(predictions)))
-    values = {name: whole[name] for name in task.headings if np.isfinite(whole.get(name, np.nan))}
+    whole = pd.Series(metrics(np.ones(len(predictions))), dtype=float)
+    whole = whole.reindex(list(task.headings)).dropna()
     if len(groups) < MIN_GROUPS:
-        return {name: Score(float(value)) for name, value in values.items()}
+        return whole, pd.DataFrame(columns=whole.index, dtype=float)
     chances = np.full(len(groups), 1 / len(groups))
     counts = np.random.default_rng(0).multinomial(len(groups), chances, _RESAMPLES).astype(float)
-    drawn = pd.DataFrame([metrics(count[member]) for count in counts])
+    return whole, pd.DataFrame([metrics(count[member]) for count in counts])[whole.index]
+
+
+def intervals(whole: pd.Series, drawn: pd.DataFrame) -> dict[str, Score]:
     return {
-        name: Score(float(value), *drawn[name].quantile([0.025, 0.975]).tolist())
-        for name, value in values.items()
+        str(name): Score(float(value), *drawn[name].quantile([0.025, 0.975]).dropna().tolist())
+        for name, value in whole.items()
     }

@@ -2,6 +2,7 @@
 kind: recordings
 path: null
 platform: null # android or ios, for Sensor Logger exports without their Metadata.csv
+other_columns: false # true: the other columns of plain tables are channels too, if they are safe
 columns: # headers in plain tables, where they are not these names; add a channel with +
   time: null
   acc_x: null

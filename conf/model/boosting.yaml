@@ -1,10 +1,6 @@
 # Gradient boosting on window statistics.
 defaults:
   - /encoder/statistics@_global_.encoder
+  - /classifier/boosting@_here_
   - _self_
-estimator: boosting
-trees: 400 # at most: validation groups decide
-leaves: 15
-learning_rate: 0.05
-feature_share: 0.2
-min_leaf: 60
+estimator: tabular

@@ -1,4 +1,5 @@
 # How a network learns.
+optimizer: adamw # or adadelta
 learning_rate: 0.002
 backbone_rate_share: 0.5 # of the learning rate, for the backbone's unfrozen blocks
 schedule: one_cycle # or constant
@@ -10,5 +11,6 @@ augment:
   views: 0 # fixed variations of each window, beside itself
   gain: 0.5 # spread of the logarithm of the factor on each sensor's shaking
   slow_down: 0.3 # a view plays up to this much more slowly
+  mirror: [] # channels whose sign every other view changes, if the data has them
 cache: true # compute the frozen part once
 cache_memory_gb: 0.5 # a larger cache goes to disk

@@ -1,6 +1,6 @@
 """The Internet of Vehicles logs of the 2021 Digital China Innovation Contest: a row every 2 s."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from datamodules.cells import Table
 from datamodules.errors import UserError
-from datamodules.files import InputFile
+from datamodules.files import InputFile, natural_order
 from datamodules.recordings import CATEGORY, Categories, Event, Notes, Recording, time_order
 from datamodules.sources import TableReader
 from datamodules.tables import read_named
@@ -94,7 +94,18 @@ class IovContest(TableReader):
                 events = (Event("collision", instant_s, instant_s, instant_s),)
                 notes["collisions outside their vehicle's log"] += not 0 <= instant_s <= time_s[-1]
             kept = {name: values[rows] for name, values in signals.items()}
-            yield Recording(vehicle, time_s, kept, _UNITS, RATE_HZ, vehicle, events)
+            start_s = float(times[rows[0]])
+            yield Recording(
+                vehicle, time_s, kept, _UNITS, RATE_HZ, vehicle, events, start_s=start_s
+            )
+
+    def submission(self, instants_s: Mapping[str, float | None]) -> pd.DataFrame:
+        vehicles = sorted(instants_s, key=natural_order)
+        times = pd.to_datetime(pd.Series([instants_s[v] for v in vehicles], dtype=float), unit="s")
+        written = times.dt.round("s").dt.strftime("%Y-%m-%d %H:%M:%S")
+        return pd.DataFrame(
+            {VEHICLE: vehicles, LABEL: times.notna().astype(int), LABEL_TIME: written}
+        )
 
 
 def _states(table: Table, name: str, states: dict[str, str]) -> Categories:

@@ -1,16 +1,17 @@
 """A user's own recordings: an index table, app exports, or plain tables with a time column."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
 from datamodules.cells import Table
+from datamodules.discovery import find_channels
 from datamodules.errors import UserError
 from datamodules.exports import is_export, read_export
 from datamodules.files import InputFile, list_tables, natural_order, tables_beside
@@ -30,6 +31,7 @@ class Recordings(Reader):
     columns: dict[str, str | None] = Field(default_factory=dict)
     units: dict[str, str | None] = Field(default_factory=dict)
     platform: Literal["android", "ios"] | None = None
+    other_columns: bool = False  # whether training takes the unnamed columns as channels too
 
     @model_validator(mode="after")
     def _known_units(self) -> Self:
@@ -42,12 +44,40 @@ class Recordings(Reader):
 
     @property
     def _added(self) -> list[str]:
-        """Channels beyond the motion sensors. Other columns never reach a model."""
+        """Channels beyond the motion sensors. Other columns are not read."""
         return [name for name in self.columns if name not in ("time", *UNITS)]
 
     def reader(self) -> Reader:
         # The platform of the training exports says nothing of other people's.
         return self.model_copy(update={"path": None, "platform": None})
+
+    def with_settings(self, changes: Mapping[str, Any]) -> Reader:
+        """A new mapping replaces the old, but added channels stay: the model needs them."""
+        kept = {
+            key: {name: saved.get(name) for name in self._added} | changes.get(key, {})
+            for key, saved in (("columns", self.columns), ("units", self.units))
+        }
+        return (
+            super().with_settings({**changes, **kept, "other_columns": self.other_columns})
+            if changes
+            else self
+        )
+
+    def settled(self, notes: Notes) -> Reader:
+        if not self.other_columns or not (index := _find_index(self.location)):
+            return self
+        paths = [_listed(index[0], name) for name in index[1].identifiers("path").names]
+        found = find_channels(self._other_columns(paths), notes)
+        columns = self.columns | dict.fromkeys(found)
+        units = self.units | {name: CATEGORY for name, text in found.items() if text}
+        return self.model_copy(update={"columns": columns, "units": units})
+
+    def _other_columns(self, paths: list[Path]) -> Iterator[tuple[Table, list[str], np.ndarray]]:
+        for files in map(list_tables, paths):
+            if len(files) == 1 and not is_export(files):
+                table = self._table(files[0], self.columns, others=True)
+                names = [name for name in table.names if name not in ("time", *UNITS, *self._added)]
+                yield table, names, time_order(_times(table), Counter())
 
     def files(self, path: Path) -> list[InputFile]:
         if (index := _find_index(path)) is None:
@@ -114,10 +144,9 @@ class Recordings(Reader):
         factors = {
             key: known[units.get(key) or next(iter(known))] for key, known in FACTORS.items()
         }
+        times = _times(table)
         if table.holds_times("time"):
-            times, factors["time"] = table.seconds("time"), 1.0
-        else:
-            times = table.numbers(["time"])[0]
+            factors["time"] = 1.0
         if not len(rows := time_order(times, notes)):
             raise UserError(f"{table.where} has no row with a time.")
         time_s = ((times[rows] - times[rows[0]]) * factors["time"]).round(9)
@@ -127,25 +156,34 @@ class Recordings(Reader):
         signals: dict[str, np.ndarray | Categories] = {}
         for channel, values in zip(numeric, table.numbers(numeric), strict=True):
             factor = 1 if channel in added else factors[channel[:-2]]
-            if not np.isnan(values).all():
+            if channel in added or not np.isnan(values).all():
                 signals[channel] = (values[rows] * factor).astype(np.float32)
         for channel in added.keys() - numeric:
             signals[channel] = table.categories(channel, str.casefold)[rows]
         return Recording(name, time_s, signals, all_units, true_rate_hz(time_s))
 
-    def _table(self, source: InputFile | pd.DataFrame, columns: Mapping[str, str | None]) -> Table:
+    def _table(
+        self,
+        source: InputFile | pd.DataFrame,
+        columns: Mapping[str, str | None],
+        others: bool = False,
+    ) -> Table:
         needed = {name: [header] for name, header in columns.items() if header}
         needed |= {name: [name] for name in self._added if name not in needed}
-        if not self._added:
+        if not self._added and not self.other_columns:
             needed = {name: [name] for name in SENSORS["acc"]} | needed
         needed = {"time": [*_TIME_HEADERS, "time", *_OTHER_TIME_HEADERS]} | needed
         optional = {name: [name] for name in UNITS if name not in needed}
         numeric = [name for name in (*needed, *optional) if self.units.get(name) != CATEGORY]
         try:
-            return read_named(source, needed, optional, numeric, own_names=False)
+            return read_named(source, needed, optional, numeric, own_names=False, others=others)
         except LayoutError as error:
             advice = "Name its headers with data.columns.time=HEADER data.columns.acc_x=HEADER ..."
             raise LayoutError(f"{error} {advice}" if "no column" in str(error) else error) from None
+
+
+def _times(table: Table) -> np.ndarray:
+    return table.seconds("time") if table.holds_times("time") else table.numbers(["time"])[0]
 
 
 def _find_index(path: Path) -> tuple[Path, Table] | None:

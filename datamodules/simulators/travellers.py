@@ -5,8 +5,6 @@ at stops. People differ in cadence, vigour, how the phone lies, its rate and its
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +14,7 @@ from scipy import signal
 from scipy.spatial.transform import Rotation
 
 from datamodules.motion import SENSORS, G
-from datamodules.readers.recordings import Recordings
-from datamodules.recordings import Dataset, Notes
-from datamodules.sources import Reader, Simulator
+from datamodules.simulators.listed import ListedSimulator, Log
 
 
 class _Mode(NamedTuple):
@@ -39,31 +35,11 @@ _MODES = {
 }
 
 
-class Travellers(Simulator):
+class Travellers(ListedSimulator):
     people: int = Field(ge=1, le=10_000)
     minutes: float = Field(ge=0.1, le=1440)  # of each trip; each person makes one in each mode
 
-    def reader(self) -> Reader:
-        return Recordings(kind="recordings")
-
-    def load(self, notes: Notes) -> Dataset:
-        return Dataset(
-            [
-                replace(recording, name=name, group=person, label=mode, events=())
-                for name, person, mode, trip in self._trips()
-                for recording in self.reader().read_frame(trip, notes)
-            ]
-        )
-
-    def write(self, folder: Path) -> None:
-        (folder / "trips").mkdir()
-        index = []
-        for name, person, mode, trip in self._trips():
-            trip.to_csv(folder / name, index=False)
-            index.append({"path": name, "group": person, "label": mode})
-        pd.DataFrame(index).to_csv(folder / "recordings.csv", index=False)
-
-    def _trips(self) -> Iterator[tuple[str, str, str, pd.DataFrame]]:
+    def logs(self) -> Iterator[Log]:
         for number in range(1, self.people + 1):
             random = np.random.default_rng([self.seed, number])
             rate_hz, noise = random.choice([50, 100]), random.uniform(0.01, 0.05)
@@ -79,7 +55,7 @@ class Travellers(Simulator):
                     zip([*SENSORS["acc"], *SENSORS["gyro"]], motion.round(3), strict=True)
                 )
                 trip = pd.DataFrame({"time_s": time_s, **columns})
-                yield f"trips/p{number}_{name}.csv", f"p{number}", name, trip
+                yield Log(f"trips/p{number}_{name}.csv", f"p{number}", trip, name)
 
 
 _NOISE = np.array([1, 1, 1, 0.1, 0.1, 0.1])[:, None]

@@ -11,12 +11,12 @@ from datamodules.sampler import WindowSampler
 from datamodules.settings import Settings
 from datamodules.sources import build_source
 from zoo import __version__
+from zoo.artifacts.migrations import FORMAT_VERSION, migrate
 from zoo.artifacts.writing import write_json
 from zoo.estimators import Node, load_estimator
 from zoo.model import Model
 from zoo.tasks import build_task
 
-FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 
 
@@ -75,7 +75,8 @@ def _read_manifest(folder: Path) -> Manifest:
     try:
         content = json.loads(path.read_text("utf-8"))
         newer = content["format_version"] > FORMAT_VERSION
-    except (ValueError, KeyError, TypeError):
+        content = migrate(content)
+    except (AttributeError, ValueError, KeyError, TypeError):
         raise UserError(f"{path} is damaged, or was not written by roadzoo.") from None
     if newer:
         raise UserError(

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -10,6 +11,7 @@ from zoo import UserError, __version__
 COMMANDS = {
     "train": "train a model and score it on held-out groups",
     "predict": "run a trained model on recordings",
+    "report": "compare runs on one page and in one CSV file",
     "simulate": "write a task's simulated data as files",
     "list": "show the tasks, models and data sources",
 }
@@ -29,6 +31,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     module = "listing" if command == "list" else command  # a submodule `list` would hide the type
     try:
         return int(importlib.import_module(f"zoo.cli.{module}").main(arguments[1:]))
+    except BrokenPipeError:  # as after `| head`, which has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (UserError, OSError) as error:
         complain(error)
         return 1

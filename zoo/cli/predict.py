@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from zoo.model import Model
 
 _SETTING = re.compile(r"\+?data\.(\w+)(?:\.(\w+))?=(.*)")
+_FORMATS = {"windows": "predict", "events": "events", "submission": "submission"}  # Model's methods
 
 
 def main(arguments: list[str]) -> int:
@@ -28,6 +29,12 @@ def main(arguments: list[str]) -> int:
         help="a file, folder or zip; or how to read them, as for train: data.columns.acc_x=HEADER",
     )
     parser.add_argument("--out", type=Path, help="the CSV file to write (default: standard output)")
+    parser.add_argument(
+        "--format",
+        choices=_FORMATS,
+        default="windows",
+        help="a row for each window; or, for crash_detection, each event or contest vehicle",
+    )
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     options = parser.parse_intermixed_args(arguments)
     inputs = [text for text in options.inputs if not _SETTING.fullmatch(text)]
@@ -46,12 +53,12 @@ def main(arguments: list[str]) -> int:
     model = replace(model, reader=model.reader.with_settings(settings))
     if options.out:
         _protect_inputs(options.out, options.model, list(map(Path, inputs)), model)
-    progress, frames = Progress(), []
+    progress, frames, tabulate = Progress(), [], getattr(model, _FORMATS[options.format])
     for path in inputs:
         notes: Counter[str] = Counter()
         try:
             with progress.bar(f"Predicting {Path(path).name}") as advance:
-                frames.append(model.predict(path, notes=notes, advance=advance))
+                frames.append(tabulate(path, notes=notes, advance=advance))
         except (UserError, OSError) as error:
             complain(error if str(Path(path)) in str(error) else f"{path}: {error}")
         else:
@@ -60,9 +67,8 @@ def main(arguments: list[str]) -> int:
         predictions = pd.concat(frames, ignore_index=True)
         write_table(predictions, options.out or sys.stdout)
         caveat = " The model was trained on simulated data." if model.simulated else ""
-        progress.say(
-            f"Wrote {len(predictions):,} predictions to {options.out or 'stdout'}.{caveat}"
-        )
+        rows = {"windows": "predictions", "submission": "vehicles"}.get(options.format, "events")
+        progress.say(f"Wrote {len(predictions):,} {rows} to {options.out or 'stdout'}.{caveat}")
     return int(len(frames) < len(inputs))
 
 

@@ -41,7 +41,9 @@ def main(arguments: list[str]) -> int:
 def _run(composed: DictConfig) -> None:
     state = HydraConfig.get()
     names = {group: state.runtime.choices[group] for group in ("task", "model", "data")}
-    names["model"] = state.runtime.choices["experiment"] or names["model"]
+    if experiment := state.runtime.choices["experiment"]:
+        swapped = any(override.startswith("model=") for override in state.overrides.task)
+        names["model"] = f"{experiment}-{names['model']}" if swapped else experiment
     config.check_pair(names["task"], names["data"])
     settings = config.resolve(composed)
 

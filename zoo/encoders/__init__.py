@@ -1,8 +1,8 @@
 """Windows to images or features. Encoders are torch modules, and keep what they fit as buffers."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -19,6 +19,14 @@ _FIT_WINDOWS = 4096
 class Encoder(nn.Module):
     """Raw windows (n, channels, length) to features (n, features), always in float32."""
 
+    names: list[str]  # of the features
+    smooth = True  # whether autograd gives its derivative
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one window's output."""
+        return (len(self.names),)
+
     @abstractmethod
     def fit(self, train: Windows) -> None: ...
 
@@ -34,6 +42,10 @@ class ImageEncoder(Encoder):
     cells: list[list[str]]  # what each band or tile shows, as rows of columns
     legend: str  # how to read an image
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (3, *self.size)
+
     @abstractmethod
     def scale(self, windows: torch.Tensor) -> torch.Tensor:
         """(n, channels, length) to (n, len(names), length), without NaN."""
@@ -48,7 +60,7 @@ class ImageEncoder(Encoder):
 class EncoderSettings(Settings):
     """`encoder.<kind>` in the config."""
 
-    draws_images: ClassVar[bool] = True
+    gives: ClassVar[Literal["images", "signals", "features"]] = "images"
 
     @abstractmethod
     def build(self, signals: Signals, length: int) -> Encoder: ...
@@ -59,15 +71,19 @@ class EncoderSettings(Settings):
         return {"kind": kind, kind: self.plain()}
 
 
-def encoder_settings(values: Mapping[str, Any], images: bool) -> EncoderSettings:
+def encoder_settings(values: Mapping[str, Any], wanted: Collection[str]) -> EncoderSettings:
     """Options are nested under their kind, so that choosing another leaves no stale keys."""
     kind = values.get("kind")
     component = find_component(kind, "encoder", "zoo.encoders")
-    if component.draws_images != images:
-        gives, model = ("features", "boosting") if images else ("images", "resnet18")
+    if (gives := component.gives) not in wanted:
+        model = {"features": "boosting", "signals": "lstm", "images": "resnet18"}[gives]
         raise UserError(f"encoder={kind} gives {gives}: it needs a model such as model={model}.")
     settings: EncoderSettings = component.check(values.get(str(kind), {}), f"encoder.{kind}")
     return settings
+
+
+def feature_names(signals: Sequence[str], measures: Sequence[str]) -> list[str]:
+    return [f"{signal}: {measure}" for signal in signals for measure in measures]
 
 
 def spread(windows: Windows, count: int = _FIT_WINDOWS) -> Windows:

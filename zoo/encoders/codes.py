@@ -36,6 +36,7 @@ class SignalCodes(nn.Module):
         channels = self.orientation.signals.channels
         numeric = [i for i, channel in enumerate(channels) if channel.categories is None]
         self.names = [channels[i].name for i in numeric]
+        self.sources = list(self.names)  # the channel that each signal comes from
         self._coded: list[tuple[int, str, int]] = []  # channel, code, and the category that is hot
         for i, channel in enumerate(channels):
             categories = channel.categories or ()
@@ -43,6 +44,7 @@ class SignalCodes(nn.Module):
                 hot = range(len(categories) == 2, len(categories)) if code == "one_hot" else [-1]
                 self._coded += [(i, code, k) for k in hot]
                 self.names += [f"{channel.name}: {categories[k] if k >= 0 else code}" for k in hot]
+        self.sources += [channels[i].name for i, _, _ in self._coded]
         if not self.names:
             raise UserError("No signal is left: switch a category code on, or add a channel.")
         columns = 1 + max(len(channel.categories or ()) for channel in channels)
@@ -52,8 +54,9 @@ class SignalCodes(nn.Module):
         self.register_buffer("table", torch.zeros(len(self._coded), columns))  # column 0: unseen
         self.scaler = Scaler(len(numeric))
 
-    def fit(self, train: Windows) -> None:
-        self.scaler.fit(self.orientation(spread_sample(train))[:, self.numeric].mT.flatten(0, 1))
+    def fit(self, train: Windows, min_max: bool = False) -> None:
+        numbers = self.orientation(spread_sample(train))[:, self.numeric]
+        self.scaler.fit(numbers.mT.flatten(0, 1), min_max)
         for row, values in zip(self.table, category_codes(train, self._coded), strict=True):
             # Spread over [0, 2], about the range of a scaled number.
             row[: len(values)] = torch.from_numpy(

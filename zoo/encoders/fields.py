@@ -22,6 +22,8 @@ class PytsTiles(Tiles):
 class FieldImage(TileImage):
     """`field` is a transformer of `pyts.image`, whose values lie in `lowest` to 1."""
 
+    smooth = False
+
     def __init__(
         self, settings: Tiles, signals: Signals, length: int, field: Any, lowest: float
     ) -> None:

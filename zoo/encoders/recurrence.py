@@ -17,6 +17,7 @@ class Recurrence(Tiles, Embedding):
 
 class RecurrenceImage(TileImage):
     legend = "Each tile has time on both axes, and is dark where the signal recurs."
+    smooth = False  # plots are drawn in place, and may be binary
     typical: torch.Tensor
 
     def __init__(self, settings: Recurrence, signals: Signals, length: int) -> None:

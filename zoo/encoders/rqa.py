@@ -1,19 +1,19 @@
 """The recurrence measures of each signal, as features."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 import torch
 from pydantic import PositiveFloat
 
 from datamodules.windows import Signals, Windows
-from zoo.encoders import Encoder, EncoderSettings, spread
+from zoo.encoders import Encoder, EncoderSettings, feature_names, spread
 from zoo.encoders.codes import SignalCodes
 from zoo.encoders.embedding import FIT_WINDOWS, Embedding, Recurrences
-from zoo.encoders.measures import recurrence_measures
+from zoo.encoders.measures import MEASURES, recurrence_measures
 
 
 class Rqa(EncoderSettings, Embedding):
-    draws_images: ClassVar[bool] = False
+    gives = "features"
 
     orientation_free: bool
     threshold: PositiveFloat | Literal["auto"]
@@ -23,10 +23,13 @@ class Rqa(EncoderSettings, Embedding):
 
 
 class RqaFeatures(Encoder):
+    smooth = False
+
     def __init__(self, settings: Rqa, signals: Signals, length: int) -> None:
         super().__init__()
         self.codes = SignalCodes(signals, ["one_hot"], settings.orientation_free)
         self.recurrences = Recurrences(settings, len(self.codes.names), length)
+        self.names = feature_names(self.codes.names, MEASURES)
 
     def fit(self, train: Windows) -> None:
         self.codes.fit(train)

@@ -20,12 +20,15 @@ class Scaler(nn.Module):
         self.register_buffer("centre", torch.zeros(columns))
         self.register_buffer("spread", torch.ones(columns))
 
-    def fit(self, values: torch.Tensor) -> None:
-        """`values` is (n, columns)."""
+    def fit(self, values: torch.Tensor, min_max: bool = False) -> None:
+        """`values` is (n, columns). With `min_max`, they are mapped to 0 to 1 instead."""
         columns = values.double().numpy().T
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # all missing
             low, centre, high = np.nanquantile(columns, [0.001, 0.5, 0.999], axis=1, keepdims=True)
             spread = np.nanmean(abs(columns.clip(low, high) - centre), axis=1)
+            if min_max:
+                centre = np.nanmin(columns, axis=1, keepdims=True)
+                spread = np.nanmax(columns, axis=1) - centre[:, 0]
         self.centre.copy_(torch.from_numpy(np.nan_to_num(centre[:, 0])))
         self.spread.copy_(torch.from_numpy(np.where(spread > 1e-6, spread, 1)))
 

@@ -1,13 +1,15 @@
-"""Things that learn scores from labelled windows. `model.estimator` names the file."""
+"""Things that learn from labelled windows. `model.estimator` names the file."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+from pydantic import PositiveInt
 
+from datamodules.errors import UserError
 from datamodules.settings import Settings, find_component
 from datamodules.windows import Signals, Windows
 from zoo.progress import Progress
@@ -36,19 +38,28 @@ class Node(Settings):
     children: tuple["Node", ...] = ()
 
 
-class Estimator(ABC):
+class Features(Settings):
+    """The `features` section of the config."""
+
+    others: tuple[str, ...]
+    keep: PositiveInt | None
+    step: PositiveInt
+
+
+class Rival(NamedTuple):
+    """The scores of something that is shown beside the model, and is calibrated by itself."""
+
+    validation: np.ndarray
+    test: np.ndarray
+
+
+class Part(ABC):
+    """A node of a model's tree."""
+
     @classmethod
     @abstractmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
         """Check the sections of the config that concern it, before any data is read."""
-
-    @abstractmethod
-    def fit(self, train: Windows, validation: Windows, context: Context) -> np.ndarray:
-        """Returns the scores of the validation windows, from before it learned from them."""
-
-    @abstractmethod
-    def predict(self, windows: Windows) -> np.ndarray:
-        """(windows,) values or (windows, classes) probabilities, computed in float32."""
 
     @abstractmethod
     def save(self, folder: Path) -> Node:
@@ -59,13 +70,9 @@ class Estimator(ABC):
     def load(cls, node: Node, folder: Path, signals: Signals, device: str) -> Self: ...
 
     @property
-    def past_windows(self) -> int:
-        """How many windows before its own a score depends on."""
-        return 0
-
-    def parts(self, windows: Windows) -> dict[str, np.ndarray]:
-        """The scores of the estimators that it wraps, by name."""
-        return {}
+    @abstractmethod
+    def name(self) -> str:
+        """A word for tables."""
 
     @property
     def device(self) -> str:
@@ -74,26 +81,77 @@ class Estimator(ABC):
 
     @abstractmethod
     def describe(self) -> str:
-        """A sentence on the fitted estimator, for the report and the model card."""
+        """A sentence on what was fitted, for the report and the model card."""
 
-    def figures(self, examples: Windows) -> list["Figure"]:
-        """How it learned, and what it makes of a task's examples."""
+    def figures(self, test: Windows, examples: Windows) -> list["Figure"]:
+        """After fitting: how it learned, and what it makes of the test fold and of examples."""
         return []
 
 
+class Extractor(Part):
+    """Gives features for a classifier."""
+
+    @abstractmethod
+    def fit_features(self, train: Windows, validation: Windows, context: Context) -> None:
+        """Never learns from `validation`, on which the classifier will be tuned."""
+
+    @abstractmethod
+    def features(self, windows: Windows) -> np.ndarray:
+        """(windows, features) float32."""
+
+    def describe_features(self) -> str:
+        """The end of a sentence that a classifier begins."""
+        return self.describe()
+
+
+class Estimator(Part):
+    """Gives scores."""
+
+    @abstractmethod
+    def fit(self, train: Windows, validation: Windows, context: Context) -> np.ndarray:
+        """Returns the scores of the validation windows, from before it learned from them."""
+
+    @abstractmethod
+    def predict(self, windows: Windows) -> np.ndarray:
+        """(windows,) values or (windows, classes) probabilities, computed in float32."""
+
+    @property
+    def past_windows(self) -> int:
+        """How many windows before its own a score depends on."""
+        return 0
+
+    def parts(self, test: Windows) -> dict[str, Rival]:
+        """After fitting: the estimators that it wraps, by name."""
+        return {}
+
+
 def build_estimator(config: Mapping[str, Any]) -> Estimator:
-    stacked = (config.get("stack") or {}).get("kind", "none") != "none"
-    return _find("stacked" if stacked else config["model"].get("estimator")).from_config(config)
+    kind = config["model"].get("estimator")
+    if (config.get("stack") or {}).get("kind", "none") != "none":
+        kind = "stacked"
+    elif config["classifier"]["kind"] != "none":
+        kind = "tabular"
+    elif kind == "encoded" or config["model"].get("kind") == "autoencoder":
+        raise UserError("This model gives only features. Add classifier=svm or classifier=forest.")
+    elif kind != "tabular" and (config["features"]["others"] or config["features"]["keep"]):
+        raise UserError("features.* needs a classifier. Add classifier=svm or classifier=forest.")
+    estimator: Estimator = find_part(kind, Estimator).from_config(config)
+    return estimator
 
 
 def load_estimator(node: Node, folder: Path, signals: Signals, device: str) -> Estimator:
-    return _find(node.kind).load(node, folder, signals, device)
+    estimator: Estimator = find_part(node.kind, Estimator).load(node, folder, signals, device)
+    return estimator
 
 
 def model_section(config: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in config["model"].items() if key != "estimator"}
 
 
-def _find(kind: object) -> type[Estimator]:
-    found: type[Estimator] = find_component(kind, "estimator", "zoo.estimators")
+def find_part(kind: object, role: type) -> Any:
+    """The class in the module called `kind`, which must be an `Estimator` or an `Extractor`."""
+    found = find_component(kind, "estimator", "zoo.estimators")
+    if not issubclass(found, role):
+        gives = "scores" if role is Estimator else "features for a classifier"
+        raise UserError(f"A model of kind {kind} gives no {gives}.")
     return found

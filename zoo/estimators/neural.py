@@ -1,6 +1,7 @@
 """A network as an estimator. Only `fit` imports Lightning."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,7 +12,7 @@ import torch
 from datamodules.windows import Signals, Windows
 from zoo.devices import find_device, repeatable
 from zoo.encoders import encoder_settings
-from zoo.estimators import Context, Estimator, Node, model_section
+from zoo.estimators import Context, Estimator, Extractor, Node, model_section
 from zoo.networks import Network, network_settings
 from zoo.networks.blocks import folded
 
@@ -22,14 +23,14 @@ if TYPE_CHECKING:
 _WEIGHTS = "weights.safetensors"
 
 
-class Neural(Estimator):
+class Neural(Estimator, Extractor):
     network: Network
     plan: "Plan"
     length: int
 
     def __init__(self, network: Mapping[str, Any], encoder: Mapping[str, Any]) -> None:
         self.settings = network_settings(network)
-        self.encoder = encoder_settings(encoder, images=True)
+        self.encoder = encoder_settings(encoder, self.settings.reads)
         self.history: dict[str, list[float]] = {}
         self.recipe: dict[str, Any] = {}
 
@@ -57,13 +58,16 @@ class Neural(Estimator):
         self._ready(self.plan.device)
         return scores[0]
 
-    @torch.inference_mode()
+    def fit_features(self, train: Windows, validation: Windows, context: Context) -> None:
+        training = self.plan.training.model_copy(update={"refit": False})
+        self.plan = replace(self.plan, training=training)
+        self.fit(train, validation, context)
+
     def predict(self, windows: Windows) -> np.ndarray:
-        device = self._inference.objective.shares.device
-        batches = map(torch.from_numpy, windows.batches(self._inference.batch_size(device)))
-        with repeatable():
-            scores = [self._inference(batch.to(device)).tolist() for batch in batches]
-        return np.concatenate(scores)
+        return self._compute(self._inference, windows).astype(float)
+
+    def features(self, windows: Windows) -> np.ndarray:
+        return self._compute(self._inference.embed, windows)
 
     def save(self, folder: Path) -> Node:
         state = {key: value.cpu().contiguous() for key, value in self.network.state_dict().items()}
@@ -88,6 +92,10 @@ class Neural(Estimator):
         return estimator
 
     @property
+    def name(self) -> str:
+        return self.settings.title
+
+    @property
     def device(self) -> str:
         return str(self._inference.objective.shares.device)
 
@@ -95,11 +103,30 @@ class Neural(Estimator):
         again = " It was then trained again, with the validation groups."
         return self.network.describe() + again * self.recipe["refit"]
 
-    def figures(self, examples: Windows) -> list["Figure"]:
+    def describe_features(self) -> str:
+        return f"the learned features of {self.describe()}"
+
+    def figures(self, test: Windows, examples: Windows) -> list["Figure"]:
         from zoo.reports.figures import learning_curves
+        from zoo.reports.network import jacobian
 
         curves = learning_curves(self.history, "epoch", self.network.objective.name)
-        return [curves, *self.network.figures(examples)]
+        return [curves, *jacobian(self.network, test), *self.network.figures(examples)]
+
+    @torch.inference_mode()
+    def _compute(
+        self, work: Callable[[torch.Tensor], torch.Tensor], windows: Windows
+    ) -> np.ndarray:
+        device = self._inference.objective.shares.device
+        found, start = np.empty(0, np.float32), 0
+        with repeatable():
+            for batch in windows.batches(self._inference.batch_size(device)):
+                part = work(torch.from_numpy(batch).to(device)).cpu().numpy()
+                # Small arrays kept between large ones would stop the heap from being used again.
+                found = found if start else np.empty((len(windows), *part.shape[1:]), np.float32)
+                found[start : start + len(part)] = part
+                start += len(part)
+        return found
 
     def _build(self, signals: Signals, length: int, classes: int) -> None:
         self.network = self.settings.build(self.encoder.build(signals, length), classes)

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import Field, PositiveInt
 
 from datamodules.errors import UserError
 from datamodules.settings import Settings
 from datamodules.windows import Signals, Windows
-from zoo.estimators import Context, Estimator, Node, build_estimator, load_estimator
+from zoo.estimators import Context, Estimator, Node, Rival, build_estimator, load_estimator
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
 
-_FOREST = "forest.skops"
 _SUREST = 1e-6  # so that no single window can outvote all others
 
 
@@ -41,6 +41,7 @@ class Stacked(Estimator):
     def __init__(self, settings: Stack, bases: Sequence[Estimator]) -> None:
         self.settings, self.bases = settings, bases
         self.forest: Any = None
+        self.unseen: list[np.ndarray] = []  # each base's scores of the validation windows
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
@@ -53,6 +54,10 @@ class Stacked(Estimator):
     @property
     def past_windows(self) -> int:
         return self.settings.windows - 1
+
+    @property
+    def name(self) -> str:
+        return self.settings.kind
 
     @property
     def device(self) -> str:
@@ -72,16 +77,23 @@ class Stacked(Estimator):
                 quiet = replace(context, logger=None)
                 parts.append((self._unseen(inner, held_out, quiet, f"part{fold}"), held_out))
         last = self._unseen(train, validation, context, "final")  # leaves the bases that are kept
-        self._fit_forest(parts or [(last, validation)], context.seed)
-        return self._combine(last)
+        parts = parts or [(last, validation)]
+        # The validation scores come from forests that have not seen those groups either.
+        scores, folds = np.empty((len(last), train.classes)), _folds(validation, options.folds)
+        for rows in (folds == number for number in np.unique(folds)):
+            self._fit_forest(parts, set(validation.index["group"][rows]), context.seed)
+            scores[rows] = self._combine(last[rows])
+        self._fit_forest(parts, set(), context.seed)
+        return scores
 
     def predict(self, windows: Windows) -> np.ndarray:
         wanted, past = windows.with_past(self.settings.windows)
         return self._combine(np.stack([base.predict(wanted) for base in self.bases], axis=1)[past])
 
-    def parts(self, windows: Windows) -> dict[str, np.ndarray]:
-        names = ["before stacking", *(f"{name} alone" for name in self.settings.others)]
-        return {name: base.predict(windows) for name, base in zip(names, self.bases, strict=True)}
+    def parts(self, test: Windows) -> dict[str, Rival]:
+        names = [f"{name} alone" for name in self._names] if self.settings.others else []
+        members = zip(names or ["before stacking"], self.bases, self.unseen, strict=True)
+        return {name: Rival(unseen, base.predict(test)) for name, base, unseen in members}
 
     def save(self, folder: Path) -> Node:
         children = []
@@ -89,9 +101,9 @@ class Stacked(Estimator):
             (folder / f"base{number}").mkdir()
             children.append(base.save(folder / f"base{number}"))
         if self.forest:
-            from zoo.estimators.forests import save_forest
+            from zoo.artifacts.forests import FOREST, save_forest
 
-            save_forest(self.forest, folder / _FOREST)
+            save_forest(self.forest, folder / FOREST)
         return Node(kind="stacked", params=self.settings.plain(), children=tuple(children))
 
     @classmethod
@@ -102,27 +114,37 @@ class Stacked(Estimator):
         ]
         estimator = cls(Stack.check(node.params, "stack"), bases)
         if estimator.settings.kind == "forest":
-            from zoo.estimators.forests import load_forest
+            from zoo.artifacts.forests import FOREST, load_forest
 
-            estimator.forest = load_forest(folder / _FOREST)
+            estimator.forest = load_forest(folder / FOREST)
         return estimator
 
     def describe(self) -> str:
         mean = "The geometric mean" if self.settings.geometric else "The mean"
         how = f"A forest of {self.settings.forest.trees} trees" if self.forest else mean
         bases = " ".join(base.describe() for base in self.bases)
-        return f"{bases} {how} over the last {self.settings.windows} windows gives the score."
+        count = self.settings.windows
+        over = f"over the last {count} windows" if count > 1 else "over these models"
+        return f"{bases} {how} {over} gives the score."
 
-    def figures(self, examples: Windows) -> list["Figure"]:
-        return self.bases[0].figures(examples)
+    def figures(self, test: Windows, examples: Windows) -> list["Figure"]:
+        return [
+            replace(figure, title=f"{figure.title}: {name}") if self.settings.others else figure
+            for name, base in zip(self._names, self.bases, strict=True)
+            for figure in base.figures(test, examples)
+        ]
+
+    @property
+    def _names(self) -> list[str]:
+        return [self.bases[0].name, *self.settings.others]
 
     def _unseen(self, train: Windows, held_out: Windows, context: Context, name: str) -> np.ndarray:
         """Fit the bases. Returns their (held_out, windows, bases, ...) scores."""
-        scores = [
+        self.unseen = [
             base.fit(train, held_out, replace(context, folder=context.folder / f"{name}-{number}"))
             for number, base in enumerate(self.bases)
         ]
-        return np.stack(scores, axis=1)[held_out.past_within(self.settings.windows)]
+        return np.stack(self.unseen, axis=1)[held_out.past_within(self.settings.windows)]
 
     def _combine(self, scores: np.ndarray) -> np.ndarray:
         if not self.forest and self.settings.geometric and scores.ndim == 4:
@@ -130,22 +152,27 @@ class Stacked(Estimator):
             return np.asarray(chances / chances.sum(axis=1, keepdims=True))
         if not self.forest:
             return np.asarray(scores.mean(axis=(1, 2)))
-        chances = np.zeros((len(scores), scores.shape[-1]))
-        chances[:, self.forest.classes_] = self.forest.predict_proba(_features(scores))
-        return chances
+        from zoo.artifacts.forests import forest_scores
 
-    def _fit_forest(self, parts: list[tuple[np.ndarray, Windows]], seed: int) -> None:
+        return forest_scores(self.forest, _features(scores), scores.shape[-1])
+
+    def _fit_forest(
+        self, parts: list[tuple[np.ndarray, Windows]], without: set[str], seed: int
+    ) -> None:
         from sklearn.ensemble import RandomForestClassifier
 
         options = self.settings.forest
         self.forest = RandomForestClassifier(
             options.trees,
             min_samples_leaf=options.min_leaf,
-            class_weight="balanced",
+            class_weight="balanced" if parts[0][1].balanced else None,
             random_state=seed,
         )
         features = np.concatenate([_features(scores) for scores, _ in parts])
-        self.forest.fit(features, np.concatenate([windows.target for _, windows in parts]))
+        target = np.concatenate([windows.target for _, windows in parts])
+        kept = ~np.concatenate([windows.index["group"].isin(without) for _, windows in parts])
+        kept |= not kept.any()
+        self.forest.fit(features[kept], target[kept])
 
 
 def _features(scores: np.ndarray) -> np.ndarray:
@@ -153,12 +180,17 @@ def _features(scores: np.ndarray) -> np.ndarray:
     return scores[..., 1:].reshape(len(scores), -1)
 
 
-def _cross(windows: Windows, folds: int) -> list[tuple[Windows, Windows]]:
-    """Groups dealt into folds, those with like classes apart: the rest, and each fold."""
+def _folds(windows: Windows, folds: int) -> np.ndarray:
+    """Each window's fold. Groups are dealt out, those with like classes apart."""
     groups = windows.index["group"]
-    classes = windows.index["target"].cat.codes.groupby(groups).agg(lambda c: str(sorted(set(c))))
+    classes = pd.Series(windows.target).groupby(groups).agg(lambda c: str(sorted(set(c))))
     order = classes.sort_values(kind="stable").index
-    fold = groups.map(dict(zip(order, np.arange(len(order)) % folds, strict=True))).to_numpy()
+    return np.asarray(groups.map(dict(zip(order, np.arange(len(order)) % folds, strict=True))))
+
+
+def _cross(windows: Windows, folds: int) -> list[tuple[Windows, Windows]]:
+    """The rest, and each fold."""
+    fold = _folds(windows, folds)
     pairs = [(windows.take(fold != n), windows.take(fold == n)) for n in np.unique(fold)]
     return [pair for pair in pairs if len(set(pair[0].target)) > 1]
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import nn
@@ -35,11 +35,18 @@ class Network(nn.Module):
     def fit(self, train: Windows) -> None:
         """Before training, on the CPU: load pretrained weights, and fit scales and codes."""
 
+    @property
     @abstractmethod
-    def backbone_parameters(self) -> list[nn.Parameter]:
-        """The pretrained parameters of `trained`, which may learn more slowly than the others."""
+    def encoder(self) -> Encoder: ...
 
     @abstractmethod
+    def embed(self, windows: torch.Tensor) -> torch.Tensor:
+        """(n, features): what the last layer reads."""
+
+    def backbone_parameters(self) -> list[nn.Parameter]:
+        """The pretrained parameters of `trained`, which may learn more slowly than the others."""
+        return []
+
     def reduce_precision(self, reduced: bool) -> None:
         """Use bfloat16 in the parts that bear it and gain from it."""
 
@@ -63,6 +70,13 @@ class Network(nn.Module):
 
 class NetworkSettings(Component):
     """The `model` section of the config, for `estimator: neural`."""
+
+    reads: ClassVar[tuple[str, ...]] = ("images",)  # what its encoder may give
+
+    @property
+    def title(self) -> str:
+        """A word for tables."""
+        return self.kind
 
     @abstractmethod
     def build(self, encoder: Encoder, classes: int) -> Network:

@@ -1,6 +1,6 @@
 """A window drawn as an image, read by the early stages of an ImageNet network."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 from pydantic import Field, PositiveInt, field_validator
@@ -9,7 +9,7 @@ from torch import nn
 from datamodules.windows import Windows
 from zoo.encoders import Encoder, ImageEncoder, spread_sample
 from zoo.encoders.scaling import Scaler
-from zoo.encoders.statistics import STATISTICS_PER_SIGNAL, window_statistics
+from zoo.encoders.statistics import STATISTICS, window_statistics
 from zoo.networks import Features, Network, NetworkSettings
 from zoo.networks.blocks import Blocks, FrozenBlocks, frozen_count
 from zoo.networks.heads import Head
@@ -36,6 +36,10 @@ class Backbone(NetworkSettings):
         check_name(name)
         return name
 
+    @property
+    def title(self) -> str:
+        return self.name.partition(".")[0]
+
     def build(self, encoder: Encoder, classes: int) -> Network:
         assert isinstance(encoder, ImageEncoder)
         return BackboneNetwork(self, encoder, classes)
@@ -59,7 +63,7 @@ class BackboneNetwork(Network):
         heads, shares = [head.for_maps(size, outputs)], [1 - head.statistics_share]
         scaler = None
         if head.statistics_share:
-            count = len(encoder.names) * STATISTICS_PER_SIGNAL
+            count = len(encoder.names) * len(STATISTICS)
             scaler = Scaler(count)
             heads.append(head.for_statistics(count, outputs))
             shares.append(head.statistics_share)
@@ -79,11 +83,17 @@ class BackboneNetwork(Network):
     def fit(self, train: Windows) -> None:
         self._pretrained.load(self.settings.weights)
         self.fixed.fit(train)
-        constant = self.objective.fit(train)
         for head in self.trained.heads:
             last = [layer for layer in head.modules() if isinstance(layer, nn.Linear)][-1]
-            last.weight.mul_(0.1)
-            last.bias.fill_(constant)
+            self.objective.start(last, train)
+
+    @property
+    def encoder(self) -> ImageEncoder:
+        return self.fixed.encoder
+
+    def embed(self, windows: torch.Tensor) -> torch.Tensor:
+        pairs = zip(self.trained.heads, self.trained.inputs(*self.fixed(windows)), strict=True)
+        return torch.cat([cast(nn.Sequential, head)[:-1](x) for head, x in pairs], dim=1)
 
     def backbone_parameters(self) -> list[nn.Parameter]:
         return list(self.trained.blocks.parameters())
@@ -94,13 +104,13 @@ class BackboneNetwork(Network):
     def figures(self, examples: Windows) -> list["Figure"]:
         from zoo.reports.network import images
 
-        return [images(self.fixed.encoder, examples)]
+        return [images(self.encoder, examples)]
 
     def describe(self) -> str:
         frozen, tuned = self.fixed.blocks, self.trained.blocks
         sizes = [sum(p.numel() for p in part.parameters()) for part in (frozen, self.trained)]
         start = {"imagenet": "ImageNet", "none": "random"}.get(self.settings.weights, "given")
-        height, width = self.fixed.encoder.size
+        height, width = self.encoder.size
         return (
             f"{self.settings.name} from {start} weights, on a {height} x {width} image: "
             f"{len(frozen)} of {len(frozen) + len(tuned)} kept blocks frozen "
@@ -133,9 +143,13 @@ class _Trained(nn.Module):
         super().__init__()
         self.blocks, self.pool, self.heads = blocks, pool, nn.ModuleList(heads)
 
-    def forward(self, maps: torch.Tensor, *statistics: torch.Tensor) -> torch.Tensor:
-        inputs = (self.pool(self.blocks(maps)), *statistics)
-        return torch.stack([head(x) for head, x in zip(self.heads, inputs, strict=True)], dim=1)
+    def inputs(self, maps: torch.Tensor, *statistics: torch.Tensor) -> Features:
+        """What each head reads."""
+        return self.pool(self.blocks(maps)), *statistics
+
+    def forward(self, *features: torch.Tensor) -> torch.Tensor:
+        pairs = zip(self.heads, self.inputs(*features), strict=True)
+        return torch.stack([head(x) for head, x in pairs], dim=1)
 
 
 COMPONENT = Backbone

@@ -9,8 +9,8 @@ from datamodules.windows import Windows
 class Objective(nn.Module):
     """Mixes the heads' raw outputs (n, heads, outputs) into scores, and measures their errors.
 
-    A regression has one output and a squared error. Classes have a softmax, and a cross-entropy in
-    which each class weighs the same.
+    A regression has one output and a squared error. Classes have a softmax, and a cross-entropy
+    with the windows' class weights.
     """
 
     shares: torch.Tensor
@@ -23,13 +23,18 @@ class Objective(nn.Module):
         self.register_buffer("weights", torch.ones(classes), persistent=False)
         self.name = "cross-entropy" if classes else "mean squared error"
 
-    def fit(self, train: Windows) -> float:
-        """Returns the raw output of the best constant predictor."""
+    @torch.no_grad()
+    def start(self, last: nn.Linear, train: Windows) -> None:
+        """Take the class weights, and bring a network's last layer near to the best constant."""
+        target = torch.tensor(train.target)
         if self.classes:
             self.weights.copy_(torch.from_numpy(train.class_weights))
-            return 0.0
-        mean = torch.tensor(train.target.mean())
-        return float(mean.logit(eps=1e-4) if self.sigmoid else mean)
+            counts = (target.bincount(minlength=self.classes).clamp(min=1) * self.weights).log()
+            constant = counts - counts.mean()
+        else:
+            constant = target.mean().logit(eps=1e-4) if self.sigmoid else target.mean()
+        last.weight.mul_(0.1)
+        last.bias.copy_(constant)
 
     def forward(self, raw: torch.Tensor) -> torch.Tensor:
         """(n,) values, or (n, classes) probabilities."""

@@ -12,7 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7")
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000")
+_MOST_BARS = 40
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,23 @@ def new_plot(x_label: str, y_label: str) -> tuple[matplotlib.figure.Figure, Axes
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     return drawing, axes
+
+
+def ranking(title: str, caption: str, values: Mapping[str, float], measure: str) -> Figure:
+    """Bars, the longest first. The caption names the leaders, for those who cannot see them."""
+    names = sorted(values, key=lambda name: -values[name])
+    shown = names[:_MOST_BARS]
+    drawing, axes = new_plot(measure, "")
+    drawing.set_figheight(max(2.4, 0.8 + 0.19 * len(shown)))
+    bars = axes.barh(range(len(shown)), [values[name] for name in shown])
+    axes.bar_label(bars, fmt="%.2g", padding=2, fontsize=7)
+    axes.set_yticks(range(len(shown)), [plain_text(name[:48]) for name in shown], fontsize=8)
+    axes.set_ylim(len(shown) - 0.4, -0.6)
+    axes.locator_params(axis="x", nbins=4)
+    axes.margins(x=0.15)
+    axes.grid(False, axis="y")
+    more = f" Of {len(names)}, the first {len(shown)} are drawn." * (len(names) > len(shown))
+    return Figure(title, f"{caption} Highest: {'; '.join(names[:6])}.{more}", drawing)
 
 
 def learning_curves(losses: Mapping[str, Sequence[float]], step: str, loss: str) -> Figure:

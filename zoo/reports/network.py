@@ -1,4 +1,4 @@
-"""The images that a network is given."""
+"""The images that a network is given, and the channels that it heeds."""
 
 import matplotlib.figure
 import numpy as np
@@ -6,9 +6,21 @@ import torch
 
 from datamodules.windows import Windows
 from zoo.encoders import ImageEncoder
-from zoo.reports.figures import Figure, plain_text
+from zoo.networks import Network
+from zoo.networks.jacobian import jacobian_scores
+from zoo.reports.figures import Figure, plain_text, ranking
 
 _ACROSS = 3
+
+
+def jacobian(network: Network, test: Windows) -> list[Figure]:
+    estimated = "" if network.encoder.smooth else ", estimated by finite differences"
+    caption = (
+        "How much the network's output moves with one scaled sample of each channel, on windows of "
+        f"the test fold{estimated}. It shows what the network heeds, not what causes an event."
+    )
+    scores = jacobian_scores(network, test)
+    return [ranking("Jacobian score of each channel", caption, scores, "mean absolute derivative")]
 
 
 def images(encoder: ImageEncoder, examples: Windows) -> Figure:

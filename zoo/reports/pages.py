@@ -13,15 +13,15 @@ from zoo.reports.summary import Summary
 
 def report(summary: Summary, model: Model, figures: Sequence[Figure]) -> str:
     """One HTML page that loads nothing."""
-    return _render("report.html", summary=summary, model=model, figures=figures)
+    return render("report.html", summary=summary, model=model, figures=figures)
 
 
 def card(summary: Summary, model: Model) -> str:
     """Markdown. It names no group, recording or path."""
-    return _render("card.md", summary=summary, model=model)
+    return render("card.md", summary=summary, model=model)
 
 
-def _render(template: str, **values: object) -> str:
+def render(template: str, **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("zoo.reports"),
         autoescape=jinja2.select_autoescape(["html"]),

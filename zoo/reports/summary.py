@@ -1,6 +1,6 @@
 """What a run found: `metrics.json`, and the table that ends the command."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Self
@@ -34,6 +34,9 @@ class Summary(Settings):
     scores: dict[str, dict[str, Score]]  # "model", then each baseline
     split: dict[str, Part]
     notes: dict[str, int]
+    predict_s: float | None = None  # for the test fold
+    data_sha256: str | None = None
+    caveat: str = ""
 
     @classmethod
     def of(
@@ -44,6 +47,7 @@ class Summary(Settings):
         scores: dict[str, dict[str, Score]],
         notes: Notes,
         fit_s: float,
+        predict_s: float,
     ) -> Self:
         return cls(
             **names,
@@ -51,6 +55,8 @@ class Summary(Settings):
             fold=data.test.index["fold"].iloc[0],
             context_s=model.context_s,
             fit_s=round(fit_s, 1),
+            predict_s=round(predict_s, 3),
+            data_sha256=data.fingerprint,
             headings={key: model.task.headings[key] for key in scores["model"]},
             scores=scores,
             split={
@@ -58,6 +64,7 @@ class Summary(Settings):
                 for name, groups in asdict(data.groups).items()
             },
             notes=+notes,
+            caveat=model.task.caveat,
         )
 
     @classmethod
@@ -78,7 +85,7 @@ class Summary(Settings):
         return [["", *self.headings.values()], *body]
 
     def title(self) -> str:
-        return f"{self.task} on {'simulated data' if self.simulated else self.data}"
+        return f"{self.task} on {'simulated data' if self.simulated else self.data}{self.caveat}"
 
     def caption(self) -> str:
         test = self.split["test"]
@@ -98,20 +105,18 @@ class Summary(Settings):
         }
 
     def show(self, folder: Path) -> None:
-        headings, *body = self.rows()
-        table = rich.table.Table(*headings, box=rich.box.SIMPLE_HEAD, show_edge=False)
-        for row in body:
-            table.add_row(*row)
-        console = rich.console.Console(markup=False, highlight=False, emoji=False)
-        if not console.is_terminal:
-            console.width = 200
-        print(f"\n{self.title()}")
-        console.print(table)
-        print(self.caption(), end="\n\n")
-        for name in (
-            run_folder.MODEL,
-            run_folder.REPORT,
-            run_folder.PREDICTIONS,
-            run_folder.METRICS,
-        ):
-            print(folder / name)
+        files = [folder / name for name in run_folder.RESULTS]
+        show_table(self.title(), self.rows(), self.caption(), files)
+
+
+def show_table(title: str, rows: list[list[str]], caption: str, files: Sequence[Path]) -> None:
+    table = rich.table.Table(*rows[0], box=rich.box.SIMPLE_HEAD, show_edge=False)
+    for row in rows[1:]:
+        table.add_row(*row)
+    console = rich.console.Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200
+    print(f"\n{title}")
+    console.print(table)
+    print(caption, end="\n\n")
+    print(*files, sep="\n")

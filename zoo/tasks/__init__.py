@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from datamodules.errors import UserError
 from datamodules.recordings import Recording
 from datamodules.settings import Component, build_component
 from datamodules.windows import Windows
@@ -18,12 +19,15 @@ if TYPE_CHECKING:
 # From how often each row counts, to the metrics. NaN: not defined.
 Scorer = Callable[[np.ndarray], dict[str, float]]
 
+_FIRST_COLUMNS = ["recording", "time_s", "score", "prediction", "target", "group", "fold"]
+
 
 class Task(Component):
     """The `task` section of the config. What it learns is in its fields, and saved with them."""
 
     # The keys of the metrics, each with its heading. The first is the task's score.
     headings: ClassVar[dict[str, str]]
+    named_columns: ClassVar[tuple[str, ...]] = ()  # those of its predictions that hold class names
 
     @abstractmethod
     def stratum(self, recordings: Sequence[Recording]) -> frozenset[str]:
@@ -49,9 +53,23 @@ class Task(Component):
     def answers(self, scores: np.ndarray) -> dict[str, np.ndarray]:
         """`score`, `prediction`, then the task's own columns."""
 
+    def tabulate(self, windows: Windows, scores: np.ndarray) -> pd.DataFrame:
+        """The common columns, then the task's answers, then what else it knows of the truth."""
+        answers = self.answers(scores)
+        frame = windows.index.assign(**answers)
+        order = dict.fromkeys([*_FIRST_COLUMNS, *answers, *frame.columns])
+        return frame[[name for name in order if name in frame]]
+
     @abstractmethod
     def scorer(self, predictions: pd.DataFrame) -> Scorer:
         """What scores these predictions, which are in order of score."""
+
+    def same_truth(self, one: pd.DataFrame, other: pd.DataFrame) -> bool:
+        """Whether two runs' predictions, cut down to place and target, answer one question."""
+        return bool(one.equals(other))
+
+    def sizes(self, predictions: pd.DataFrame) -> dict[str, int]:
+        return {"groups": predictions["group"].nunique(), "windows": len(predictions)}
 
     def rules(self, windows: Windows) -> dict[str, np.ndarray]:
         """The scores of baselines that need no training, by name."""
@@ -60,6 +78,15 @@ class Task(Component):
     @abstractmethod
     def describe(self) -> str:
         """What a score means, for the report and the model card."""
+
+    @property
+    def caveat(self) -> str:
+        """What must follow the task's name wherever a score is shown."""
+        return ""
+
+    def events(self, predictions: pd.DataFrame, stride_s: float) -> pd.DataFrame:
+        """Runs of positive windows."""
+        raise UserError(f"A model of {self.kind} lists no events; one of crash_detection does.")
 
     @abstractmethod
     def examples(self, windows: Windows) -> Windows:

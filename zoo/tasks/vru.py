@@ -26,6 +26,8 @@ class Vru(Task):
         "vru_recall": "vulnerable found",
     }
 
+    named_columns = ("target", "prediction")
+
     vulnerable: tuple[str, ...]
     not_vulnerable: tuple[str, ...]
     classes: Literal["binary", "modes"]

@@ -1,4 +1,4 @@
-"""The LightningModule: AdamW on the trained part of a network."""
+"""The LightningModule: an optimiser on the trained part of a network."""
 
 import copy
 import math
@@ -33,7 +33,12 @@ class Learner(lightning.LightningModule):
             {"params": [p for p in self.parameters() if p not in pretrained], "lr": rate},
             {"params": self._backbone, "lr": rate * self.settings.backbone_rate_share},
         ]
-        optimizer = torch.optim.AdamW(groups, weight_decay=self.settings.weight_decay, fused=True)
+        decay = self.settings.weight_decay
+        optimizer: torch.optim.Optimizer
+        if self.settings.optimizer == "adamw":
+            optimizer = torch.optim.AdamW(groups, weight_decay=decay, fused=True)
+        else:  # with the constants of Keras, which the crash-detection paper used
+            optimizer = torch.optim.Adadelta(groups, rho=0.95, eps=1e-7, weight_decay=decay)
         if self.settings.schedule == "constant":
             return optimizer
         steps = self.trainer.estimated_stepping_batches

@@ -25,9 +25,11 @@ class Augment(Settings):
     views: int = Field(ge=0, le=64)
     gain: NonNegativeFloat
     slow_down: float = Field(ge=0, lt=1)
+    mirror: tuple[str, ...]
 
 
 class Training(Settings):
+    optimizer: Literal["adamw", "adadelta"]
     learning_rate: PositiveFloat
     backbone_rate_share: NonNegativeFloat
     schedule: Literal["one_cycle", "constant"]

@@ -10,7 +10,7 @@ class Views:
     """Raw windows by position, on the device. Position `v * len(windows) + i` is view `v` of `i`.
 
     View 0 is the window. The others shake each sensor harder or softer about its mean, and play the
-    window's end more slowly, as another phone and person might.
+    window's end more slowly, as another phone and person might. Odd views are mirrored.
     """
 
     def __init__(self, windows: Windows, augment: Augment, seed: int, device: torch.device) -> None:
@@ -21,6 +21,9 @@ class Views:
         units = sorted({channel.unit for channel in channels})
         self.sensor = torch.tensor([units.index(channel.unit) for channel in channels]).to(device)
         self.numeric = torch.tensor([[c.categories is None] for c in channels]).to(device)
+        signs = [[-1.0 if channel.name in augment.mirror else 1.0] for channel in channels]
+        self.signs = torch.tensor(signs).to(device).where(self.numeric, 1)
+        self.slows = augment.slow_down > 0
         random, varied = torch.Generator().manual_seed(seed), self.count * augment.views
         self.gains = (
             (augment.gain * torch.randn(varied, len(units), generator=random)).exp().to(device)
@@ -35,11 +38,14 @@ class Views:
         if self.views == 1:
             return windows
         own, last = (rows - self.count).clamp(min=0), windows.shape[2] - 1
-        at = (last - self.speeds[own] * torch.arange(last, -1, -1, device=rows.device))[:, None]
-        before = windows.gather(2, at.floor().long().expand_as(windows))
-        after = windows.gather(2, at.ceil().long().expand_as(windows))
-        slowed = before.lerp(after, at.frac())
+        before = slowed = windows
+        if self.slows:
+            at = (last - self.speeds[own] * torch.arange(last, -1, -1, device=rows.device))[:, None]
+            before = windows.gather(2, at.floor().long().expand_as(windows))
+            after = windows.gather(2, at.ceil().long().expand_as(windows))
+            slowed = before.lerp(after, at.frac())
         mean = slowed.nanmean(dim=2, keepdim=True)
         shaken = mean + (slowed - mean) * self.gains[own][:, self.sensor, None]
-        varied = torch.where(self.numeric, shaken, before)
+        signs = self.signs.where((rows // self.count % 2 == 1)[:, None, None], 1)
+        varied = torch.where(self.numeric, shaken * signs, before)
         return torch.where((rows < self.count)[:, None, None], windows, varied)

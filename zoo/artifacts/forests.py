@@ -5,22 +5,33 @@ from typing import Any
 
 import numpy as np
 import skops.io
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from datamodules.errors import UserError
 
+FOREST = "forest.skops"
 _TRUSTED = ["sklearn.tree._tree.Tree"]
 
 
-def save_forest(forest: RandomForestClassifier, path: Path) -> None:
+def forest_scores(forest: Any, features: np.ndarray, classes: int) -> np.ndarray:
+    """Values, or a probability for every class, even one that the forest never saw."""
+    if not classes:
+        return np.asarray(forest.predict(features))
+    chances = np.zeros((len(features), classes))
+    chances[:, forest.classes_] = forest.predict_proba(features)
+    return chances
+
+
+def save_forest(forest: Any, path: Path) -> None:
+    vars(forest).pop("_sample_weight", None)  # it would tell the class of each training row
     skops.io.dump(forest, path, compression=8)  # deflate
 
 
-def load_forest(path: Path) -> RandomForestClassifier:
+def load_forest(path: Path) -> Any:
     if foreign := set(skops.io.get_untrusted_types(file=path)) - set(_TRUSTED):
         raise UserError(f"{path} holds {', '.join(sorted(foreign))}, which roadzoo never loads.")
     forest = skops.io.load(path, trusted=_TRUSTED)
-    if type(forest) is not RandomForestClassifier or not all(
+    if type(forest) not in (RandomForestClassifier, RandomForestRegressor) or not all(
         _is_sound(tree.tree_, forest.n_features_in_) for tree in forest.estimators_
     ):
         raise UserError(f"{path} is not a sound random forest.")

@@ -1,0 +1,2 @@
+# The model gives its own scores.
+kind: none

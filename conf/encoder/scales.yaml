@@ -1,0 +1,4 @@
+# Statistics of each signal over several spans of the window, as features.
+kind: scales
+scales:
+  orientation_free: true # where the channels are a phone's, with gravity

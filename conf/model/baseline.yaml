@@ -1,0 +1,3 @@
+# The plain boosting that every run shows beside its model.
+defaults:
+  - boosting

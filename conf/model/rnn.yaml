@@ -1,0 +1,13 @@
+# @package _global_
+# A plain recurrent network.
+defaults:
+  - override /network: scratch
+model:
+  kind: recurrent
+  cell: rnn
+  bidirectional: false
+  width: 64
+  layers: 1
+  steps: 25 # at most; a longer window is read several samples a step
+  dense: 64 # the last hidden layer, whose values are its features
+  dropout: 0.2

@@ -1,0 +1,10 @@
+# @package _global_
+task:
+  short_events: ignore
+sampler:
+  window_s: 10.0
+  stride_s: 1.2
+  train_stride_s: 0.4
+  first_end_s: 10.0
+  max_gap_s: 0.5
+  channels: [pedal, speed, yaw_rate, lateral_acceleration, longitudinal_acceleration, brake]

@@ -1,0 +1,9 @@
+# Whether a crash or near-crash is happening now.
+kind: crash_detection
+span_s: 2.5 # the end of the window that is judged; the rest is its past
+look_ahead_s: 0.0 # for finished logs: judge the span this much later
+crashes: [crash, collision, accident, impact] # a label in no list is refused
+near_crashes: [near_crash]
+calm: [calm, normal, none, no_crash]
+crashes_only: false # leave out the recordings with a near-crash
+short_events: hold # one of half a span or less counts where the span holds its middle; or ignore

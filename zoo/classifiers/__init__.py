@@ -1,0 +1,76 @@
+"""Features to scores, a file for each method. On a regression, a classifier is its regressor."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from datamodules.settings import Component, find_component
+from datamodules.windows import Windows
+from zoo.estimators import Context
+
+if TYPE_CHECKING:
+    from zoo.reports.figures import Figure
+
+
+@dataclass(frozen=True)
+class Labelled:
+    features: np.ndarray  # (windows, features) float32, without NaN
+    windows: Windows
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(windows,) how much each counts."""
+        windows = self.windows
+        return windows.class_weights[windows.target] if windows.classes else np.ones(len(windows))
+
+    def loss(self, scores: np.ndarray) -> float:
+        """The mean squared error, or for classes the Brier score: what a grid search lowers."""
+        truth = self.windows.target
+        if self.windows.classes:
+            truth = np.eye(self.windows.classes)[truth]
+        errors = np.square(scores - truth).reshape(len(scores), -1).sum(axis=1)
+        return float(np.average(errors, weights=self.weights))
+
+    def sample(self, count: int, seed: int) -> "Labelled":
+        rows = self.windows.sample_rows(count, seed)
+        return Labelled(self.features[rows], self.windows.take(rows))
+
+
+class Classifier(ABC):
+    schema: ClassVar[type[Component]]
+    settings: Any
+
+    def __init__(self, values: Mapping[str, Any], section: str) -> None:
+        self.settings = self.schema.check(values, section)
+
+    @abstractmethod
+    def fit(self, train: Labelled, validation: Labelled, context: Context) -> np.ndarray:
+        """Returns the validation scores. Those groups settle a grid search, or when to stop."""
+
+    @abstractmethod
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        """(windows,) values or (windows, classes) probabilities."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def load(self, folder: Path, classes: int) -> None: ...
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The start of a sentence, which goes on to name the features."""
+
+    def figures(self) -> list["Figure"]:
+        return []
+
+
+def build_classifier(values: Mapping[str, Any], section: str) -> Classifier:
+    classifier: Classifier = find_component(values.get("kind"), "classifier", "zoo.classifiers")(
+        values, section
+    )
+    return classifier

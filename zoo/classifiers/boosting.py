@@ -1,0 +1,108 @@
+"""Gradient boosting, by LightGBM."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import lightgbm
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from datamodules.settings import Component
+from zoo.classifiers import Classifier, Labelled
+from zoo.estimators import Context
+
+if TYPE_CHECKING:
+    from zoo.reports.figures import Figure
+
+_TREES = "trees.txt"
+_PATIENCE = 50
+
+
+class BoostingSettings(Component):
+    trees: PositiveInt
+    leaves: int = Field(ge=2)
+    learning_rate: PositiveFloat
+    feature_share: float = Field(gt=0, le=1)
+    min_leaf: PositiveInt
+    l2: NonNegativeFloat
+    refit: bool
+
+
+class Boosting(Classifier):
+    schema = BoostingSettings
+    settings: BoostingSettings
+    booster: lightgbm.Booster
+    classes: int
+    losses: dict[str, Any]
+
+    def fit(self, train: Labelled, validation: Labelled, context: Context) -> np.ndarray:
+        self.classes, self.losses = train.windows.classes, {}
+        parameters = self._parameters(len(train.windows), context.seed)
+        # Validation counts each class as training does, even if it lacks some.
+        weights = train.windows.class_weights if self.classes else None
+
+        def dataset(*parts: Labelled) -> lightgbm.Dataset:
+            target = np.concatenate([part.windows.target for part in parts])
+            weight = None if weights is None else weights[target]
+            return lightgbm.Dataset([part.features for part in parts], target, weight=weight)
+
+        with context.progress.bar("Boosting", self.settings.trees) as advance:
+            callbacks: list[Any] = [
+                lightgbm.early_stopping(_PATIENCE, verbose=False),
+                lightgbm.record_evaluation(self.losses),
+                lambda _: advance(1),
+            ]
+            sets, names = [dataset(train), dataset(validation)], ["training", "validation"]
+            self.booster = lightgbm.train(
+                parameters, sets[0], self.settings.trees, sets, names, callbacks=callbacks
+            )
+            scores = self.predict(validation.features)
+            if self.settings.refit:
+                growth = 1 + len(validation.windows) / len(train.windows)
+                rounds = min(self.settings.trees, round(self.booster.best_iteration * growth))
+                self.booster = lightgbm.train(parameters, dataset(train, validation), rounds)
+        return scores
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        scores = np.asarray(self.booster.predict(features, num_threads=torch.get_num_threads()))
+        return np.stack([1 - scores, scores], 1) if self.classes and scores.ndim == 1 else scores
+
+    def save(self, folder: Path) -> None:
+        (folder / _TREES).write_text(self.booster.model_to_string(), "utf-8")
+
+    def load(self, folder: Path, classes: int) -> None:
+        self.booster = lightgbm.Booster(model_str=(folder / _TREES).read_text("utf-8"))
+        self.classes = classes
+
+    def describe(self) -> str:
+        return f"Gradient boosting with {self.booster.num_trees()} trees"
+
+    def figures(self) -> list["Figure"]:
+        from zoo.reports.figures import learning_curves
+
+        (metric,) = self.losses["training"]
+        losses = {part: values[metric] for part, values in self.losses.items()}
+        name = "mean squared error" if metric == "l2" else "cross-entropy"
+        return [learning_curves(losses, "round", name)]
+
+    def _parameters(self, rows: int, seed: int) -> dict[str, Any]:
+        return {
+            "objective": {0: "l2", 2: "binary"}.get(self.classes, "multiclass"),
+            "num_class": self.classes if self.classes > 2 else 1,
+            "num_leaves": self.settings.leaves,
+            "learning_rate": self.settings.learning_rate,
+            "feature_fraction": self.settings.feature_share,
+            # On a small set, large leaves would allow no split at all.
+            "min_data_in_leaf": min(self.settings.min_leaf, max(2, rows // 40)),
+            "lambda_l2": self.settings.l2,
+            "max_bin": 63,
+            "seed": seed,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": torch.get_num_threads(),
+            "verbose": -1,
+        }
+
+
+COMPONENT = Boosting

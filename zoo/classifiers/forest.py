@@ -1,0 +1,77 @@
+"""A random forest, or with every feature at each split, bagged trees."""
+
+import copy
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveInt
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+from datamodules.settings import Component
+from zoo.artifacts.forests import FOREST, forest_scores, load_forest, save_forest
+from zoo.classifiers import Classifier, Labelled
+from zoo.estimators import Context
+
+
+class ForestSettings(Component):
+    trees: tuple[Annotated[int, Field(ge=1, le=10_000)], ...] = Field(min_length=1)
+    min_leaf: tuple[PositiveInt, ...] = Field(min_length=1)
+    feature_share: Literal["sqrt"] | Annotated[float, Field(gt=0, le=1)]
+    criterion: Literal["gini", "entropy"]
+    max_rows: PositiveInt
+
+
+class Forest(Classifier):
+    schema = ForestSettings
+    settings: ForestSettings
+    forest: Any
+    classes: int
+
+    def fit(self, train: Labelled, validation: Labelled, context: Context) -> np.ndarray:
+        settings, self.classes = self.settings, train.windows.classes
+        best: tuple[float, np.ndarray] | None = None
+        with context.progress.bar("Forests", len(settings.min_leaf)) as advance:
+            for min_leaf in settings.min_leaf:
+                forest = grow_forest(
+                    train,
+                    context.seed,
+                    n_estimators=max(settings.trees),
+                    min_samples_leaf=min_leaf,
+                    max_features=settings.feature_share,
+                    max_samples=min(settings.max_rows, len(train.windows)),
+                    **({"criterion": settings.criterion} if self.classes else {}),
+                )
+                # A smaller forest is the start of the largest. Of equals, the smaller is kept.
+                for count in sorted(settings.trees, reverse=True):
+                    forest.estimators_, forest.n_estimators = forest.estimators_[:count], count
+                    scores = forest_scores(forest, validation.features, self.classes)
+                    if (loss := validation.loss(scores)) <= (best[0] if best else np.inf):
+                        best, self.forest = (loss, scores), copy.copy(forest)
+                advance(1)
+        assert best
+        return best[1]
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        return forest_scores(self.forest, features, self.classes)
+
+    def save(self, folder: Path) -> None:
+        save_forest(self.forest, folder / FOREST)
+
+    def load(self, folder: Path, classes: int) -> None:
+        self.forest, self.classes = load_forest(folder / FOREST), classes
+
+    def describe(self) -> str:
+        kind = "bagged trees" if self.settings.feature_share == 1 else "trees in a random forest"
+        return f"{self.forest.n_estimators} {kind} (leaves of {self.forest.min_samples_leaf} up)"
+
+
+def grow_forest(train: Labelled, seed: int, **options: Any) -> Any:
+    kind = RandomForestClassifier if train.windows.classes else RandomForestRegressor
+    forest = kind(random_state=seed, n_jobs=torch.get_num_threads(), **options)
+    forest.fit(train.features, train.windows.target, train.weights)
+    return forest.set_params(n_jobs=None)  # threads would add the trees up in any order
+
+
+COMPONENT = Forest

@@ -1,0 +1,47 @@
+"""`roadzoo report`: runs gathered into one page and one CSV file."""
+
+from pathlib import Path
+
+from zoo import UserError
+from zoo.cli import complain, parser_for
+
+
+def main(arguments: list[str]) -> int:
+    parser = parser_for("report")
+    parser.add_argument(
+        "runs", nargs="+", type=Path, metavar="RUN", help="a run, or a folder of runs"
+    )
+    parser.add_argument(
+        "--out", type=Path, default="comparison.html", help="the page; the CSV file goes beside it"
+    )
+    options = parser.parse_intermixed_args(arguments)
+    if options.out.is_dir():
+        raise UserError(f"--out {options.out} is a folder. Name a file.")
+    sheet = options.out.with_suffix(".csv")
+    page = options.out.with_suffix(".html") if options.out == sheet else options.out
+
+    from zoo.artifacts.writing import write_table, write_text
+    from zoo.comparison import compare, find_runs
+    from zoo.process import prepare_process
+    from zoo.reports import comparison
+    from zoo.reports.summary import show_table
+    from zoo.run_folder import is_result
+
+    prepare_process()
+    for path in (page, sheet):
+        if is_result(path):
+            raise UserError(f"{path} is one of a run's own files. Choose another --out.")
+    if sheet.is_file() and not sheet.read_bytes().startswith(b"rank,model,"):
+        raise UserError(
+            f"{sheet} is no earlier comparison, and would be lost. Choose another --out."
+        )
+    runs, unfinished = find_runs(options.runs)
+    for folder in unfinished:
+        complain(f"{folder} is left out: its run has not finished.")
+    entries = compare(runs)
+    page.parent.mkdir(parents=True, exist_ok=True)
+    write_text(comparison.page(entries), page)
+    write_table(comparison.table(entries), sheet)
+    rows = [[*row[:4], *row[-3:]] for row in comparison.rows(entries)]
+    show_table(runs[0].summary.title(), rows, comparison.caption(entries), [page, sheet])
+    return 0

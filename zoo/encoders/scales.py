@@ -1,0 +1,71 @@
+"""Statistics of each signal over several spans of the window, which get shorter towards its end."""
+
+from itertools import pairwise
+
+import torch
+
+from datamodules.windows import Signals
+from zoo.encoders import Encoder, EncoderSettings
+from zoo.encoders.codes import SignalCodes
+from zoo.encoders.statistics import SignalFeatures, deviation
+
+# In percent of the window, counted back from its end.
+_SEGMENTS = list(pairwise((0, 5, 12, 25, 40, 65, 100)))
+_TAILS, _TIMED_TAILS = (10, 25, 50, 100), (50, 100)
+
+MEASURES = ["last", "median", "last less median"]
+MEASURES += [
+    f"{name}, {near} to {far}% back"
+    for near, far in _SEGMENTS
+    for name in ("mean", "minimum", "maximum", "roughness")
+]
+MEASURES += [
+    f"{name}, last {tail}%"
+    for tail in _TAILS
+    for name in ("minimum", "maximum", "range", "deviation", "fall", "rise", "change")
+]
+MEASURES += [
+    f"time of the {name}, last {tail}%"
+    for tail in _TIMED_TAILS
+    for name in ("minimum", "maximum", "largest step")
+]
+
+
+def scale_statistics(scaled: torch.Tensor) -> torch.Tensor:
+    """(n, signals, length) to (n, signals * len(MEASURES)). Segments are about the median."""
+    scaled, length = scaled.contiguous(), scaled.shape[2]
+
+    def span(near: int, far: int) -> slice:
+        end = length - near * length // 100
+        return slice(min(end - 1, length - far * length // 100), end)
+
+    last, median = scaled[..., -1], scaled.median(dim=2).values
+    steps = scaled.diff(dim=2, prepend=scaled[..., :1])
+    sizes = steps.abs()
+    columns = [last, median, last - median]
+    for part in (span(near, far) for near, far in _SEGMENTS):
+        own = scaled[..., part]
+        columns += [value - median for value in (own.mean(2), own.amin(2), own.amax(2))]
+        columns.append(sizes[..., part].mean(2))
+    for part in (span(0, tail) for tail in _TAILS):
+        own, step = scaled[..., part], steps[..., part]
+        low, high = own.amin(2), own.amax(2)
+        columns += [low, high, high - low, deviation(own), step.amin(2), step.amax(2)]
+        columns.append(last - own[..., 0])
+    for part in (span(0, tail) for tail in _TIMED_TAILS):
+        own = scaled[..., part]
+        columns += [at.float() for at in (own.argmin(2), own.argmax(2), sizes[..., part].argmax(2))]
+    return torch.stack(columns, dim=2).flatten(1)
+
+
+class Scales(EncoderSettings):
+    gives = "features"
+
+    orientation_free: bool
+
+    def build(self, signals: Signals, length: int) -> Encoder:
+        codes = SignalCodes(signals, ["one_hot"], self.orientation_free)
+        return SignalFeatures(codes, scale_statistics, MEASURES)
+
+
+COMPONENT = Scales

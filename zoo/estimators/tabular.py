@@ -1,0 +1,122 @@
+"""Features into a classifier. They come from an encoder, a network, or several side by side."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from datamodules.errors import UserError
+from datamodules.windows import Signals, Windows
+from zoo.classifiers import Classifier, Labelled, build_classifier
+from zoo.estimators import (
+    Context,
+    Estimator,
+    Extractor,
+    Features,
+    Node,
+    find_part,
+    model_section,
+)
+
+if TYPE_CHECKING:
+    from zoo.reports.figures import Figure
+
+_WINDOWS_AT_ONCE = 16_384
+
+
+class Tabular(Estimator):
+    classes: int
+
+    def __init__(self, classifier: Classifier, sources: Sequence[Extractor]) -> None:
+        self.classifier, self.sources = classifier, sources
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        from zoo.config import with_model
+
+        if config["classifier"]["kind"] == "none":
+            classifier = build_classifier(model_section(config), "model")
+        elif config["model"]["estimator"] == "tabular":
+            raise UserError(
+                "This model is a classifier itself. classifier= takes the features of a network, "
+                "or of model=handcrafted."
+            )
+        else:
+            classifier = build_classifier(config["classifier"], "classifier")
+        others = Features.check(config["features"], "features").others
+        shared = {"features": config["features"]}
+        configs = [config, *(with_model(config, name) | shared for name in others)]
+        if config["features"]["keep"] and all(c["model"]["estimator"] == "neural" for c in configs):
+            raise UserError("features.keep thins an encoder's features, not those of a network.")
+        return cls(classifier, [_extractor(own) for own in configs])
+
+    @property
+    def name(self) -> str:
+        return str(self.classifier.settings.kind)
+
+    @property
+    def device(self) -> str:
+        return self.sources[0].device
+
+    def fit(self, train: Windows, validation: Windows, context: Context) -> np.ndarray:
+        self.classes = train.classes
+        for number, source in enumerate(self.sources):
+            own = replace(context, folder=context.folder / f"source{number}")
+            source.fit_features(train, validation, own)
+        with context.progress.bar("Features"):
+            parts = [Labelled(self._features(part), part) for part in (train, validation)]
+        return self.classifier.fit(parts[0], parts[1], context)
+
+    def predict(self, windows: Windows) -> np.ndarray:
+        parts = windows.parts(_WINDOWS_AT_ONCE)
+        return np.concatenate([self.classifier.predict(self._features(part)) for part in parts])
+
+    def save(self, folder: Path) -> Node:
+        self.classifier.save(folder)
+        children = []
+        for number, source in enumerate(self.sources):
+            _folder(folder, number).mkdir(exist_ok=True)
+            children.append(source.save(_folder(folder, number)))
+        params = {"classifier": self.classifier.settings.plain(), "classes": self.classes}
+        return Node(kind="tabular", params=params, children=tuple(children))
+
+    @classmethod
+    def load(cls, node: Node, folder: Path, signals: Signals, device: str) -> Self:
+        sources = [
+            find_part(child.kind, Extractor).load(child, _folder(folder, number), signals, device)
+            for number, child in enumerate(node.children)
+        ]
+        estimator = cls(build_classifier(node.params["classifier"], "classifier"), sources)
+        estimator.classes = node.params["classes"]
+        estimator.classifier.load(folder, estimator.classes)
+        return estimator
+
+    def describe(self) -> str:
+        sources = " Also ".join(source.describe_features() for source in self.sources)
+        return f"{self.classifier.describe()} on {sources}"
+
+    def figures(self, test: Windows, examples: Windows) -> list["Figure"]:
+        seen = [figure for source in self.sources for figure in source.figures(test, examples)]
+        return [*self.classifier.figures(), *seen]
+
+    def _features(self, windows: Windows) -> np.ndarray:
+        found = [source.features(windows) for source in self.sources]
+        return found[0] if len(found) == 1 else np.concatenate(found, axis=1)
+
+
+def _extractor(config: Mapping[str, Any]) -> Extractor:
+    """A classifier on an encoder lends that encoder's features."""
+    kind = config["model"]["estimator"]
+    extractor: Extractor = find_part(
+        "encoded" if kind == "tabular" else kind, Extractor
+    ).from_config(config)
+    return extractor
+
+
+def _folder(folder: Path, number: int) -> Path:
+    return folder / f"source{number}" if number else folder
+
+
+COMPONENT = Tabular
