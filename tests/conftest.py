@@ -22,7 +22,7 @@ import fakes
 ROOT = Path(__file__).parents[1]
 # No download, a small image and few steps.
 QUICK = ["model.weights=none", "encoder.bands.height=32", "trainer.max_epochs=3"]
-QUICK += ["training.batch_size=32", "trainer=cpu"]
+QUICK += ["training.batch_size=32", "trainer=cpu", "model=efficientnet_b4"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -92,7 +92,7 @@ def on_study(study):
 @pytest.fixture(scope="session")
 def network_run(on_study, tmp_path_factory):
     folder = tmp_path_factory.mktemp("network")
-    assert main(["train", "model=efficientnet_b4", *on_study, *QUICK, f"output_dir={folder}"]) == 0
+    assert main(["train", *on_study, *QUICK, f"output_dir={folder}"]) == 0
     return folder
 
 

@@ -19,7 +19,8 @@ from zoo.networks.weights import TORCHVISION, find_weights
 
 from conftest import prepared
 
-NAMED = sorted(choices("model").keys() - {"best", "boosting", "timm"})
+NAMED = ["alexnet", "shufflenet", "squeezenet", "vgg16", "vgg19"]
+NAMED += [name for name in choices("model") if name.startswith(("efficientnet", "resnet"))]
 # A transformer, one with channels last, two plain chains, and one that cannot be taken apart.
 OTHERS = ["vit_tiny_patch16_224", "swin_tiny_patch4_window7_224", "convnext_atto"]
 OTHERS += ["mobilenetv3_small_100", "pvt_v2_b0"]

@@ -33,7 +33,7 @@ def trips():
 
 def encoder(windows, kind, *overrides):
     section = compose([f"encoder={kind}", *(f"encoder.{kind}.{o}" for o in overrides)])["encoder"]
-    built = encoder_settings(section, images=kind != "rqa").build(windows.signals, windows.length)
+    built = encoder_settings(section, ["images", "features"]).build(windows.signals, windows.length)
     built.fit(windows)
     return built
 
@@ -127,7 +127,9 @@ def test_the_threshold_is_one_that_tells_the_classes_apart():
 
 def test_chosen_settings_are_saved_with_the_encoder(trips):
     fitted, batch = encoder(trips, "rqa"), torch.tensor(trips[:5])
-    fresh = encoder_settings(compose(["encoder=rqa"])["encoder"], False).build(trips.signals, 100)
+    fresh = encoder_settings(compose(["encoder=rqa"])["encoder"], ["features"]).build(
+        trips.signals, 100
+    )
     fresh.load_state_dict(fitted.state_dict())
     assert (fitted.recurrences.lags > 1).any()
     assert fitted(batch).shape == (5, 6 * len(MEASURES))

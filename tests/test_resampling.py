@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from datamodules.resampling import interpolate, true_rate_hz
+from datamodules.resampling import average, interpolate, true_rate_hz
 
 steps = st.lists(st.sampled_from([0.008, 0.01, 0.013, 0.02, 0.02, 0.02, 0.4, 1e6]), max_size=80)
 
@@ -50,3 +50,14 @@ def test_ticks_lie_where_both_sensors_run_and_follow_each_one_s_clock(first, sec
 def test_the_true_rate_bears_bursts_and_a_long_gap():
     bursts = (np.arange(100)[:, None] / 10 + np.arange(5) / 1e4).ravel()
     assert true_rate_hz(np.append(bursts, 1e6)) == pytest.approx(50, rel=0.02)
+
+
+def test_averaging_serves_fast_slow_and_missing_channels():
+    time_s = np.arange(13) / 4
+    slow = np.where(time_s == 0.25, 7, np.nan)
+    values = np.stack([np.arange(13), slow, np.arange(13)], axis=1).astype(np.float32)
+    ((clock_s, found),) = average(time_s, values, [False, False, True], 1, 2, (), 0)
+    assert clock_s.tolist() == [0, 1, 2, 3]
+    np.testing.assert_array_equal(
+        found.T, [[0, 2.5, 6.5, 10.5], [np.nan, 7, 7, np.nan], [0, 4, 8, 12]]
+    )

@@ -12,6 +12,7 @@ import pytest
 import torch
 from sklearn.metrics import r2_score
 
+from zoo.cli.listing import GROUPS
 from zoo.config import choices, compose
 
 import fakes
@@ -84,7 +85,7 @@ def test_nothing_of_the_test_groups_reaches_the_model(roadzoo, study, network_ru
         frame[[3, 4, 6]] *= 3
         fakes.write_clip(frame, changed / f"HundredCar_Public_{event}.txt")
     on_changed = ["data=hundred_car", f"data.path={changed}", "output_dir=run"]
-    assert roadzoo("train", "model=efficientnet_b4", *on_changed, *QUICK).code == 0
+    assert roadzoo("train", *on_changed, *QUICK).code == 0
     assert metrics("run")["scores"] != metrics(network_run)["scores"]
     for name in ("model/weights.safetensors", "model/manifest.json"):
         assert Path("run", name).read_bytes() == (network_run / name).read_bytes()
@@ -183,6 +184,11 @@ def test_an_interrupted_run_resumes_to_the_same_weights(roadzoo, on_study, tmp_p
         ("task=vru encoder.recurrence.dimension=99", "does not fit in"),
         ("task=vru data=recordings data.units.acc=kg", "units.acc may be"),
         ("stack=forest", "needs a task with classes"),
+        ("model=autoencoder classifier=none", "gives only features"),
+        ("model=boosting classifier=svm", "is a classifier itself"),
+        ("model=lstm features.keep=3", "needs a classifier"),
+        ("model=lstm encoder=bands", "encoder=bands gives images"),
+        ("task=crash_detection sampler.window_s=2", "shorter than task.span_s"),
         ("data.vehicles=4", "Too few groups"),
         ("split.fold=5", "Folds that do: 0, 1, 2, 3, 4"),
         ("sampler.window_s=3", "multiple of the 2 s"),
@@ -217,7 +223,7 @@ def test_wandb_without_a_login_logs_offline(on_study, tmp_path):
 
 def test_everything_that_is_listed_composes(roadzoo):
     listed = roadzoo("list").out
-    for group in ("task", "model", "data", "encoder", "stack", "experiment", "trainer", "logger"):
+    for group in GROUPS:
         for name, description in choices(group).items():
             assert re.search(rf"{name} +{re.escape(description)}", listed)
             assert description

@@ -16,11 +16,11 @@ from sklearn.metrics import balanced_accuracy_score
 
 import zoo
 from datamodules.recordings import Event
+from zoo.artifacts.forests import load_forest, save_forest
 from zoo.cli import main
 from zoo.config import compose
 from zoo.estimators import Context, build_estimator
-from zoo.estimators.boosting import Boosting
-from zoo.estimators.forests import load_forest, save_forest
+from zoo.estimators.tabular import Tabular
 from zoo.tasks import build_task
 
 import fakes
@@ -143,7 +143,7 @@ def test_the_forest_learns_only_from_scores_of_unseen_groups(tmp_path, monkeypat
         fits.append((set(train.index["group"]), set(validation.index["group"])))
         return np.full((len(validation), 2), 0.5)
 
-    monkeypatch.setattr(Boosting, "fit", fit)
+    monkeypatch.setattr(Tabular, "fit", fit)
     build_estimator(config).fit(data.train, data.validation, Context(tmp_path, 0))
     assert all(not train & held_out for train, held_out in fits)
     held_out = sorted(group for _, groups in fits[:-1] for group in groups)

@@ -7,8 +7,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from datamodules.settings import Settings
+from datamodules.windows import Windows
 
 _MARGIN = 1e-4  # keeps the log-odds of a forest's 0 and 1 finite
+_PRIOR_GROUPS = 20  # with this many validation groups, a correction is made by half
 _FLATTEST = 1e-3  # a model that failed on validation still keeps its order
 
 
@@ -57,13 +59,19 @@ class Decision(Settings):
     threshold: float
 
     @classmethod
-    def fit(cls, chances: np.ndarray, target: np.ndarray, merit: Callable[..., np.ndarray]) -> Self:
+    def fit(
+        cls, chances: np.ndarray, validation: Windows, merit: Callable[..., np.ndarray]
+    ) -> Self:
         """`merit` scores arrays of true and false positives, and of false and true negatives.
 
         The threshold is the best by the counts that the calibrated probabilities lead one to
         expect. By the counts themselves, it would follow the luck of a few validation groups.
         """
-        slope, offset = fit_logistic(_log_odds(chances), target, np.ones(len(target)))
+        slope, offset = fit_logistic(_log_odds(chances), validation.target, np.ones(len(chances)))
+        # The model has learned the base rate from many more groups than these.
+        groups = validation.index["group"].nunique()
+        trust = groups / (groups + _PRIOR_GROUPS)
+        slope, offset = 1 + trust * (slope - 1), trust * offset
         calibrated = np.sort(cls(slope=slope, offset=offset, threshold=0)(chances))[::-1]
         hits, alarms = calibrated.cumsum(), (1 - calibrated).cumsum()
         merits = merit(hits, alarms, hits[-1] - hits, alarms[-1] - alarms)

@@ -3,10 +3,10 @@
 model:
   kind: cnn1d
   filters: 48
-  kernels: [7, 3, 3, 3] # of each block, for 100 samples; both lists are scaled to the window
+  kernels: [5, 3, 3, 3] # of each block, for 100 samples; both lists are scaled to the window
   pools: [5, 1, 2, 2]
   pooling: stride # or max
   activation: silu # or tanh
   per_channel: false # true: one set of kernels reads each signal by itself
   dense: 64 # the last hidden layer, whose values are its features
-  dropout: 0.2
+  dropout: 0.1

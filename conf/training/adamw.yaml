@@ -11,6 +11,7 @@ augment:
   views: 0 # fixed variations of each window, beside itself
   gain: 0.5 # spread of the logarithm of the factor on each sensor's shaking
   slow_down: 0.3 # a view plays up to this much more slowly
+  drop: 0.0 # the chance that a view lacks a channel
   mirror: [] # channels whose sign every other view changes, if the data has them
 cache: true # compute the frozen part once
 cache_memory_gb: 0.5 # a larger cache goes to disk

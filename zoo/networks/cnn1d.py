@@ -1,4 +1,4 @@
-"""Convolutions along time: blocks of batch norm, convolution, activation and pooling."""
+"""Convolutions along time: blocks of convolution, batch norm, activation and pooling."""
 
 from typing import Literal, Self
 
@@ -26,22 +26,22 @@ class Cnn1d(Scratch):
 
     def body(self, shape: tuple[int, ...]) -> nn.Module:
         # Each block takes an equal part in fitting the window, so the pools' product follows it.
-        factor = (shape[1] / _NOMINAL_SAMPLES) ** (1 / len(self.pools))
+        length, factor = shape[1], (shape[1] / _NOMINAL_SAMPLES) ** (1 / len(self.pools))
         inputs, rows = (1, shape[0]) if self.per_channel else (shape[0], 1)
         layers: list[nn.Module] = [nn.Unflatten(1, (inputs, rows))]
         for nominal_kernel, nominal_pool in zip(self.kernels, self.pools, strict=True):
-            kernel, pool = (
-                max(2, round(nominal_kernel * factor)),
-                max(1, round(nominal_pool * factor)),
-            )
+            pool = max(1, round(nominal_pool * factor))
             stride = pool if self.pooling == "stride" else 1
+            kernel, pooled = max(2, stride, round(nominal_kernel * factor)), -(-length // pool)
             layers += [
-                nn.BatchNorm2d(inputs),
-                nn.Conv2d(inputs, self.filters, (1, kernel), (1, stride), (0, kernel // 2)),
+                # On the left alone, so that the last kernel and pool end on the latest sample.
+                nn.ZeroPad2d((pooled * pool - length + kernel - stride, 0, 0, 0)),
+                nn.Conv2d(inputs, self.filters, (1, kernel), (1, stride), bias=False),
+                nn.BatchNorm2d(self.filters),
                 nn.Tanh() if self.activation == "tanh" else nn.SiLU(),
-                nn.MaxPool2d((1, pool), ceil_mode=True) if pool > stride else nn.Identity(),
+                nn.MaxPool2d((1, pool)) if pool > stride else nn.Identity(),
             ]
-            inputs = self.filters
+            inputs, length = self.filters, pooled
         return nn.Sequential(*layers, nn.Flatten())
 
 

@@ -35,8 +35,8 @@ def warnings(predictions: Mapping[str, pd.DataFrame], horizon_s: float) -> Figur
     for name, frame in predictions.items():
         if frame["score"].nunique() > 1:
             axes.plot(*warning_curve(frame, horizon_s), ".-", label=name)
-    axes.set_xscale("log")
     axes.set(xlim=(_FALSE_ALARM_SHARES[0] / 2, _FALSE_ALARM_SHARES[-1] * 1.2), ylim=(0, None))
+    axes.set_xscale("log")
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     if axes.lines:
         axes.legend(frameon=False, loc="upper left")

@@ -99,7 +99,7 @@ class CrashDetection(Task):
             )
 
     def calibrate(self, scores: np.ndarray, validation: Windows) -> Self:
-        decision = Decision.fit(scores[:, 1], validation.target, metrics.macro_f1)
+        decision = Decision.fit(scores[:, 1], validation, metrics.macro_f1)
         return self.model_copy(update={"decision": decision})
 
     def answers(self, scores: np.ndarray) -> dict[str, np.ndarray]:

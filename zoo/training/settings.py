@@ -25,6 +25,7 @@ class Augment(Settings):
     views: int = Field(ge=0, le=64)
     gain: NonNegativeFloat
     slow_down: float = Field(ge=0, lt=1)
+    drop: float = Field(ge=0, lt=1)
     mirror: tuple[str, ...]
 
 

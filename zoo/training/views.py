@@ -10,7 +10,8 @@ class Views:
     """Raw windows by position, on the device. Position `v * len(windows) + i` is view `v` of `i`.
 
     View 0 is the window. The others shake each sensor harder or softer about its mean, and play the
-    window's end more slowly, as another phone and person might. Odd views are mirrored.
+    window's end more slowly, as another phone and person might. Odd views are mirrored,
+    and any view may lack some channels.
     """
 
     def __init__(self, windows: Windows, augment: Augment, seed: int, device: torch.device) -> None:
@@ -29,6 +30,9 @@ class Views:
             (augment.gain * torch.randn(varied, len(units), generator=random)).exp().to(device)
         )
         self.speeds = (1 - augment.slow_down * torch.rand(varied, 1, generator=random)).to(device)
+        self.dropped = (torch.rand(varied, len(channels), 1, generator=random) < augment.drop).to(
+            device
+        )
 
     def __len__(self) -> int:
         return self.count * self.views
@@ -47,5 +51,7 @@ class Views:
         mean = slowed.nanmean(dim=2, keepdim=True)
         shaken = mean + (slowed - mean) * self.gains[own][:, self.sensor, None]
         signs = self.signs.where((rows // self.count % 2 == 1)[:, None, None], 1)
-        varied = torch.where(self.numeric, shaken * signs, before)
+        varied = torch.where(self.numeric, shaken * signs, before).masked_fill(
+            self.dropped[own], torch.nan
+        )
         return torch.where((rows < self.count)[:, None, None], windows, varied)
