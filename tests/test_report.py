@@ -63,7 +63,7 @@ def test_runs_that_measure_different_things_are_not_ranked(
 
 
 def test_nothing_is_overwritten_and_nothing_is_left_out_silently(roadzoo, sweep):
-    first, second, *_ = Path(shutil.copytree(sweep, "runs")).iterdir()
+    first, second, *_ = Path(shutil.copytree(sweep, "runs")).glob("*fold0*")
     assert "run's own files" in roadzoo("report", first, "--out", first / "report.html").refusal()
     Path("mine.csv").write_text("a,b\n")
     assert "would be lost" in roadzoo("report", first, "--out", "mine.html").refusal()

@@ -54,7 +54,7 @@ def test_the_report_is_self_contained(network_run):
     page = (network_run / "report.html").read_text("utf-8")
     assert [link[:15] for link in re.findall(r'(?:src|href)="([^"]*)', page)] == [
         "data:image/png;"
-    ] * 4
+    ] * 5
 
 
 def test_a_normal_run_warns_of_nothing_and_says_that_its_data_is_simulated(tmp_path):
@@ -165,7 +165,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(roadzoo, on_study, tmp_p
         ("model=boosting model.freeze=1", "no setting model.freeze"),
         ("trainer.max_epoch=1", "Did you mean trainer.max_epochs?"),
         ("+trainer.max_epoch=1", "trainer.max_epoch is no argument"),
-        ("model=resnet9", "no model=resnet9. Choose from: alexnet, best"),
+        ("model=resnet9", "no model=resnet9. Choose from: alexnet, auto"),
         ("model=timm", "model.name needs a value"),
         ("model=timm model.name=hf-hub:a/b", "timm has no network"),
         ("model.freeze=2", "model.freeze=2: Input should be less than or equal to 1"),
