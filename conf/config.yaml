@@ -14,7 +14,7 @@ defaults:
   - encoder: null # null: the model's or the recipe's own
   - stack: null
   - experiment: null
-  - optional recipe@paper: ${experiment}/${model} # a paper's own sizes for one model
+  - optional paper: ${experiment}/${model} # a paper's own sizes for one model
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

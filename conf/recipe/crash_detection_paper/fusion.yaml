@@ -1,3 +1,0 @@
-# @package _global_
-defaults:
-  - /recipe/crash_detection_paper/cnn1d
