@@ -14,7 +14,7 @@ from torch.utils.data import TensorDataset
 
 from benchmarks.common import command, machine, real_data
 from benchmarks.plain_loop import plain_loop
-from datamodules.sampler import WindowSampler
+from datamodules.samplers.windows import WindowSampler
 from datamodules.sources import build_source
 from datamodules.splits import Split
 from datamodules.windows import Windows

@@ -17,6 +17,7 @@ from datamodules.errors import UserError
 from datamodules.recordings import Categories
 
 MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+_LARGEST = 1e30  # safely within float32, in any unit
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 # Year last: the order of day and month has to be settled by the column itself.
 _YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4})"
@@ -67,7 +68,7 @@ class Table:
         )
 
     def numbers(self, names: Sequence[str]) -> np.ndarray:
-        """(len(names), rows) float64. Missing and infinite cells are NaN."""
+        """(len(names), rows) float64. Missing, infinite and absurdly large cells are NaN."""
         chunks = [chunk for column in self.columns.select(names).columns for chunk in column.chunks]
         if len({chunk.type for chunk in chunks}) > 1:
             return np.concatenate([self.numbers([name]) for name in names])
@@ -75,7 +76,7 @@ class Table:
         if cells.type == pa.string():
             cells = self._respell(_clean(cells), names).cast(pa.float64())
         values = cells.to_numpy().reshape(len(names), len(self))
-        return np.where(np.isfinite(values), values, np.nan)
+        return np.where(abs(values) < _LARGEST, values, np.nan)
 
     def seconds(self, name: str) -> np.ndarray:
         """Dates with times of day as seconds since 1970, UTC where a zone is given; or NaN."""

@@ -11,7 +11,7 @@ import numpy as np
 from datamodules.cells import Table
 from datamodules.errors import UserError
 from datamodules.recordings import Notes
-from datamodules.sampler import MAX_CATEGORIES
+from datamodules.samplers.signals import MAX_CATEGORIES
 
 _NAMES = re.compile(
     r"(.* )?(label|target|class|event|crash|collision|accident|id|index|timestamp|date|utc)s?( .*)?"

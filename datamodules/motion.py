@@ -1,11 +1,11 @@
 """A phone's motion sensors: their channels, their units, and what real readings look like."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from datamodules.errors import UserError
-from datamodules.recordings import Recording
 
 G = 9.80665
 SENSORS = {sensor: [f"{sensor}_{axis}" for axis in "xyz"] for sensor in ("acc", "gyro", "rot")}
@@ -22,25 +22,28 @@ _GRAVITY_RANGE = (5.0, 27.0)  # of a second's mean; a phone in a runner's hand r
 _GYRO_RANGE_RAD_S = 40.0  # beyond the 2000 deg/s of phones' gyroscopes
 
 
-def check_motion(recording: Recording, channels: list[str]) -> None:
-    """Refuse acceleration without gravity, and readings that betray another unit."""
-    where = f"Recording {recording.name}"
-    if set(SENSORS["acc"]) <= set(channels):
-        seconds = np.cumsum(np.diff(recording.time_s // 1, prepend=0) > 0)
-        means = [_means(np.asarray(recording.signals[name]), seconds) for name in SENSORS["acc"]]
-        pull = float(np.nanmedian(np.linalg.norm(means, axis=0)))
+def check_motion(
+    name: str, time_s: np.ndarray, signals: Mapping[str, np.ndarray], gravity: bool
+) -> None:
+    """Refuse readings that betray another unit, and acceleration that lacks the `gravity` asked."""
+    where = f"Recording {name}"
+    if set(SENSORS["acc"]) <= signals.keys():
+        seconds = np.cumsum(np.diff(time_s // 1, prepend=0) > 0)
+        pulls = np.linalg.norm([_means(signals[axis], seconds) for axis in SENSORS["acc"]], axis=0)
+        pull = float(np.nanmedian(pulls)) if not np.isnan(pulls).all() else np.nan
         found = f"{where} has a steady acceleration of {pull:.2g}, not gravity's 9.8 m/s²"
-        if 0.8 < pull < 2.5:
+        # Without gravity, driving can give about 1 too, but not second after second.
+        if 0.8 < pull < 2.5 if gravity else np.mean(abs(pulls - 1) < 0.05) > 0.7:
             raise UserError(f"{found}. If it is in g, set data.units.acc=g; else it lacks gravity.")
-        if pull < _GRAVITY_RANGE[0]:
+        if gravity and pull < _GRAVITY_RANGE[0]:
             raise UserError(f"{found}: it lacks gravity. Record the accelerometer with gravity.")
         if pull > _GRAVITY_RANGE[1]:
             raise UserError(f"{found}: its unit is another. Check data.units.acc.")
-    for name in sorted(set(SENSORS["gyro"]) & set(channels)):
-        speed = np.abs(np.asarray(recording.signals[name]))
+    for axis in sorted(signals.keys() & SENSORS["gyro"]):
+        speed = np.abs(signals[axis])
         if (speed > _GYRO_RANGE_RAD_S).sum() > max(1, len(speed) / 2000):
             raise UserError(
-                f"{where} has {name} up to {np.nanmax(speed):.0f}, too fast for rad/s. "
+                f"{where} has {axis} up to {np.nanmax(speed):.0f}, too fast for rad/s. "
                 "If it is in deg/s, set data.units.gyro=deg/s."
             )
 

@@ -13,6 +13,7 @@ CATEGORY = "category"  # the unit of a channel whose values are names
 
 # What was repaired or left out, and how often. A run's summary shows it.
 Notes: TypeAlias = Counter[str]
+REORDERED, REPEATED = "rows put in order of time", "rows with a repeated time left out"
 
 
 @dataclass(frozen=True)
@@ -94,10 +95,12 @@ class Dataset:
 
 def time_order(times: np.ndarray, notes: Notes) -> np.ndarray:
     """The rows to keep, in order of time. Of rows with one time, the last in the file is kept."""
+    if len(times) > 1 and (times[1:] > times[:-1]).all():
+        return np.arange(len(times))
     timed = np.flatnonzero(~np.isnan(times))
     notes["rows without a time left out"] += len(times) - len(timed)
-    notes["rows put in order of time"] += int((np.diff(times[timed]) < 0).sum())
+    notes[REORDERED] += int((np.diff(times[timed]) < 0).sum())
     order = timed[np.argsort(times[timed], kind="stable")]
     last = np.diff(times[order], append=np.inf) > 0
-    notes["rows with a repeated time left out"] += int((~last).sum())
+    notes[REPEATED] += int((~last).sum())
     return order[last]

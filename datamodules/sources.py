@@ -44,8 +44,8 @@ class Reader(Source):
         """The recordings in a folder, a zip or a file, with their labels if those are at hand."""
 
     @abstractmethod
-    def read_frame(self, frame: pd.DataFrame, notes: Notes) -> Iterator[Recording]:
-        """The recordings in a DataFrame that has the columns of the files."""
+    def read_table(self, source: InputFile | pd.DataFrame, notes: Notes) -> Iterator[Recording]:
+        """The recordings in one table, or in a DataFrame that has the columns of the files."""
 
     @abstractmethod
     def files(self, path: Path) -> list[InputFile]:
@@ -113,8 +113,8 @@ class TableReader(Reader):
             return tables
         return tables + tables_beside(path, self.labels_pattern)
 
-    def read_frame(self, frame: pd.DataFrame, notes: Notes) -> Iterator[Recording]:
-        return self.recordings(self.read_series(frame), {}, notes)
+    def read_table(self, source: InputFile | pd.DataFrame, notes: Notes) -> Iterator[Recording]:
+        return self.recordings(self.read_series(source), {}, notes)
 
     def read(self, path: Path, notes: Notes) -> Iterator[Recording]:
         files = [file for file in self.files(path) if not file.matches("^folds$")]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from datamodules.sampler import WindowSampler
+from datamodules.samplers import build_sampler
 from datamodules.sources import build_source
 from datamodules.splits import Split
 from zoo.cli import main
@@ -75,7 +75,7 @@ def finish(process):
 
 def prepared(overrides):
     config, notes = compose(overrides), Counter()
-    parts = Split(**config["split"]), WindowSampler(**config["sampler"]), build_task(config["task"])
+    parts = Split(**config["split"]), build_sampler(config["sampler"]), build_task(config["task"])
     return config, prepare(build_source(config["data"]).load(notes), *parts, notes)
 
 

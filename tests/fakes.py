@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules.recordings import CATEGORY, Categories, Recording
-from datamodules.sampler import WindowSampler
+from datamodules.samplers.windows import WindowSampler
 
 EVENT_TABLE = "100CarEventVideoReducedData_v1_5.txt"
 CONTEST_LOG = """\
@@ -65,8 +65,8 @@ def recording(time_s, name="r", events=None, **signals):
 
 def sampler(window_s=3, stride_s=1, max_gap_s=2, first_end_s=None, **changes):
     spans = {"window_s": window_s, "stride_s": stride_s, "first_end_s": first_end_s}
-    plain = {"resample": "hold", "gravity": False, "exclude": ()}
-    plain |= dict.fromkeys(["rate_hz", "min_rate_hz", "channels"])
+    plain = {"kind": "windows", "resample": "hold", "gravity": False, "exclude": ()}
+    plain |= dict.fromkeys(["rate_hz", "min_rate_hz", "channels", "train_stride_s"])
     return WindowSampler(**spans, max_gap_s=max_gap_s, **plain | changes)
 
 

@@ -72,7 +72,7 @@ def test_units_and_radar_targets_worked_out_by_hand():
     row[[0, 4, 5, 9, 77, 78]] = 1, -1, 10, -0.5, 1, 2  # speed unknown, so GPS speed stands in
     row[20:23] = 4, 5, 0  # a car ahead, a nearer one to the right, and a stale slot
     row[34:37], row[48:51], row[62:65] = (100, 40, 5), (-10, -20, -50), (0, 0.2, 0)
-    (recording,) = HUNDRED_CAR.read_frame(pd.DataFrame([row]), Counter())
+    (recording,) = HUNDRED_CAR.read_table(pd.DataFrame([row]), Counter())
     signals = recording.signals
     expected = {
         "speed": 4.4704,

@@ -9,7 +9,7 @@ import pytest
 
 from datamodules.errors import UserError
 from datamodules.recordings import Event
-from datamodules.sampler import WindowSampler
+from datamodules.samplers.windows import WindowSampler
 from datamodules.sources import build_source
 from zoo.config import compose
 
@@ -26,7 +26,7 @@ def read(path, **settings):
 
 @pytest.fixture(scope="module")
 def cut():
-    clean = list(build_source({"kind": "recordings"}).read_frame(WALK, Counter()))
+    clean = list(build_source({"kind": "recordings"}).read_table(WALK, Counter()))
     sampler = WindowSampler(**compose(["task=vru"])["sampler"]).fit(clean)
     return lambda path, **settings: sampler(read(path, **settings), Counter())
 

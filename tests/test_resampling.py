@@ -3,14 +3,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from datamodules.resampling import average, interpolate, true_rate_hz
+from datamodules.resampling import Clock, average, interpolate, true_rate_hz
 
 steps = st.lists(st.sampled_from([0.008, 0.01, 0.013, 0.02, 0.02, 0.02, 0.4, 1e6]), max_size=80)
 
 
 def stretches(time_s, *columns, pauses_s=()):
     values = np.stack(columns, axis=1).astype(np.float32)
-    return list(interpolate(time_s, values, [False] * len(columns), 100, 0.25, pauses_s, 0))
+    found = interpolate(time_s, values, [False] * len(columns), Clock(100, 0.25, pauses_s, 0))
+    return [(stretch.clock_s, resampled) for stretch, resampled in found]
 
 
 @pytest.mark.parametrize("rate_hz", [125, 200, 422, 1000])
@@ -56,8 +57,8 @@ def test_averaging_serves_fast_slow_and_missing_channels():
     time_s = np.arange(13) / 4
     slow = np.where(time_s == 0.25, 7, np.nan)
     values = np.stack([np.arange(13), slow, np.arange(13)], axis=1).astype(np.float32)
-    ((clock_s, found),) = average(time_s, values, [False, False, True], 1, 2, (), 0)
-    assert clock_s.tolist() == [0, 1, 2, 3]
+    ((stretch, found),) = average(time_s, values, [False, False, True], Clock(1, 2, (), 0))
+    assert stretch.clock_s.tolist() == [0, 1, 2, 3]
     np.testing.assert_array_equal(
         found.T, [[0, 2.5, 6.5, 10.5], [np.nan, 7, 7, np.nan], [0, 4, 8, 12]]
     )

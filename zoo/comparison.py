@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import pandas as pd
 from datamodules.errors import UserError
 from zoo import run_folder
 from zoo.reports.summary import Summary
-from zoo.scoring import Score, intervals, resample
+from zoo.scoring import Score, intervals, resample, with_missed
 from zoo.tasks import Task, build_task
 
 # These say where things are, or are checked by their outcome.
@@ -49,8 +49,9 @@ class Run:
     def predictions(self) -> pd.DataFrame:
         path = self.folder / run_folder.PREDICTIONS
         text = dict.fromkeys([*_TEXT_COLUMNS, *self.task.named_columns], "str")
+        read = partial(pd.read_csv, dtype=text, keep_default_na=False, na_values=[""])
         try:
-            frame = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
+            frame = read(path)
             whole = (
                 len(frame) == self.summary.split["test"].windows
                 and frame["score"].dtype.kind in "fi"
@@ -59,7 +60,8 @@ class Run:
             whole = False
         if not whole:
             raise UserError(f"{path} is not as its run wrote it.")
-        return frame
+        missed = self.folder / run_folder.MISSED
+        return with_missed(frame, read(missed) if self.task.scores_unlabelled else None)
 
     @property
     def size_mb(self) -> float:
@@ -188,7 +190,7 @@ def _require_same_tests(entries: Sequence[Entry]) -> None:
         return ", ".join(str(run.summary.fold) for run in entry.runs)
 
     def truth(entry: Entry) -> pd.DataFrame:
-        return entry.predictions.filter(["recording", "time_s", "row", "target"])
+        return entry.runs[0].task.truth(entry.predictions)
 
     first = entries[0]
     for entry in entries[1:]:
@@ -196,7 +198,7 @@ def _require_same_tests(entries: Sequence[Entry]) -> None:
             problem = f"their splits differ, with folds {folds(first)} against {folds(entry)}"
             _refuse(first.name, entry.name, problem)
         looks = {own.runs[0].summary.caveat for own in (first, entry)}
-        if len(looks) > 1 or not first.runs[0].task.same_truth(truth(first), truth(entry)):
+        if len(looks) > 1 or not truth(first).equals(truth(entry)):
             _refuse(first.name, entry.name, "their data was cut or labelled differently")
 
 

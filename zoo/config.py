@@ -53,6 +53,7 @@ def with_model(config: Mapping[str, Any], name: str) -> Config:
     """
     if name not in (known := choices("model").keys() - {"best", "timm"}):
         raise UserError(f"There is no model {name}. Choose from: {', '.join(sorted(known))}.")
+    check_model(config["task"]["kind"], name)
     other = compose([f"task={config['task']['kind']}", f"model={name}"])
     if "name" in other["model"] and "name" in config.get("model", {}):
         return {**config, "model": config["model"] | {"name": other["model"]["name"]}}
@@ -71,6 +72,15 @@ def check_pair(task: str, data: str) -> None:
     able = choices(f"protocol/{task}")
     if able and data in choices("data") and data not in able:
         raise UserError(f"task={task} cannot use data={data}. Choose from: {', '.join(able)}.")
+
+
+def check_model(task: str, model: str) -> None:
+    limits: Any = OmegaConf.load(conf_dir() / "serves.yaml")
+    able = limits.tasks.get(task) or [
+        name for name in choices("model") if task in limits.models.get(name, [task])
+    ]
+    if model in choices("model") and model not in able:
+        raise UserError(f"model={model} cannot serve task={task}. Choose from: {', '.join(able)}.")
 
 
 def resolve(config: DictConfig) -> Config:

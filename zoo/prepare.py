@@ -3,9 +3,11 @@
 from collections import defaultdict
 from dataclasses import asdict, dataclass
 
+import pandas as pd
+
 from datamodules.errors import UserError
 from datamodules.recordings import Dataset, Notes
-from datamodules.sampler import WindowSampler
+from datamodules.samplers import Sampler
 from datamodules.splits import Groups, Split
 from datamodules.windows import Windows
 from zoo.tasks import Task
@@ -14,17 +16,16 @@ from zoo.tasks import Task
 @dataclass(frozen=True)
 class Prepared:
     task: Task
-    sampler: WindowSampler
+    sampler: Sampler
     groups: Groups
     fingerprint: str  # of all the data, whichever the fold
     train: Windows
     validation: Windows
     test: Windows
+    missed: pd.DataFrame | None = None  # see `Task.missed`
 
 
-def prepare(
-    dataset: Dataset, split: Split, sampler: WindowSampler, task: Task, notes: Notes
-) -> Prepared:
+def prepare(dataset: Dataset, split: Split, sampler: Sampler, task: Task, notes: Notes) -> Prepared:
     members = defaultdict(list)
     for recording in dataset.recordings:
         members[str(recording.group)].append(recording)
@@ -39,12 +40,15 @@ def prepare(
 
     parts = {}
     for name, listed in asdict(groups).items():
-        index = windows.index
-        parts[name] = windows.take(
-            (index["group"].isin(listed) & index["target"].notna()).to_numpy()
-        )
+        own = windows.take(windows.index["group"].isin(listed).to_numpy())
+        if name != "test" or not task.scores_unlabelled:
+            own = own.take(own.index["target"].notna().to_numpy())
+        if name != "test" and own.classes:
+            own = own.take(own.target < own.classes)  # nothing can be tuned for an unseen class
+        parts[name] = own
         if not len(parts[name]):
             raise UserError(f"The {name} groups give no window: one needs {sampler.needs()}.")
         task.require_usable(parts[name], name)
     parts["test"].index["fold"] = split.fold
-    return Prepared(task, sampler, groups, dataset.fingerprint(), **parts)
+    missed = task.missed(parts["test"], [r for group in groups.test for r in members[group]])
+    return Prepared(task, sampler, groups, dataset.fingerprint(), **parts, missed=missed)

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import Field
 
 from datamodules.recordings import Notes
-from datamodules.sampler import WindowSampler
+from datamodules.samplers import build_sampler
 from datamodules.settings import Settings
 from datamodules.sources import Source, build_source
 from datamodules.splits import Split
@@ -24,8 +24,8 @@ from zoo.prepare import Prepared, prepare
 from zoo.progress import Progress
 from zoo.reports import pages
 from zoo.reports.summary import Summary
-from zoo.scoring import baselines, score
-from zoo.tasks import build_task
+from zoo.scoring import baselines, score, with_missed
+from zoo.tasks import Evidence, build_task
 from zoo.tracking import Tracking
 
 
@@ -37,7 +37,7 @@ def run(config: Config, names: Mapping[str, str], folder: Path) -> Summary:
     """Train, or resume, or just show a finished run. `names` are the task, model and data."""
     source, task = build_source(config["data"]), build_task(config["task"])
     split = Split.check(config["split"], "split")
-    sampler = WindowSampler.check(config["sampler"], "sampler")
+    sampler = build_sampler(config["sampler"])
     tracking = Tracking.check(config["logger"], "logger")
     seed = _Seed.check({"seed": config["seed"]}, "").seed
     run_folder.check_settings(folder, config)
@@ -81,7 +81,7 @@ def _finish(
     others = baselines(data, replace(context, folder=context.folder / "baselines", logger=None))
 
     with context.progress.bar("Scoring"), replacing(folder / run_folder.MODEL) as partial:
-        task = data.task.calibrate(unseen, data.validation)
+        task = data.task.calibrate(unseen, data.train, data.validation)
         save_model(Model(source.reader(), data.sampler, task, estimator, source.simulated), partial)
         # The score is that of the folder which will be shared, not of the object in memory.
         model = load_model(partial, estimator.device)
@@ -89,8 +89,10 @@ def _finish(
         predictions = {"model": model.task.tabulate(data.test, model.estimator.predict(data.test))}
         predict_s = time.perf_counter() - started
         for name, rival in (estimator.parts(data.test) | others).items():
-            own = data.task.calibrate(rival.validation, data.validation)
+            own = data.task.calibrate(rival.validation, data.train, data.validation)
             predictions[name] = own.tabulate(data.test, rival.test)
+        predicted = predictions["model"]
+        predictions = {name: with_missed(own, data.missed) for name, own in predictions.items()}
         summary = Summary.of(
             names,
             model,
@@ -103,8 +105,11 @@ def _finish(
         write_text(pages.card(summary, model), partial / "README.md")
 
     with context.progress.bar("Writing the report"):
-        write_table(predictions["model"], folder / run_folder.PREDICTIONS)
+        write_table(predicted, folder / run_folder.PREDICTIONS)
+        if data.missed is not None:
+            write_table(data.missed, folder / run_folder.MISSED)
         labelled = {summary.label(name): frame for name, frame in predictions.items()}
-        figures = task.figures(labelled) + estimator.figures(data.test, task.examples(data.test))
+        figures = task.figures(Evidence(labelled, data, model.estimator.predict))
+        figures += estimator.figures(data.test, task.examples(data.test))
         write_text(pages.report(summary, model, figures), folder / run_folder.REPORT)
     return summary

@@ -15,7 +15,7 @@ from zoo.config import DEFAULT_PARENT, Config
 
 RECORD, LOCK = "run.json", ".lock"
 MODEL, CHECKPOINTS, LOGS = "model", "checkpoints", "logs"
-PREDICTIONS, REPORT = "predictions.csv", "report.html"
+PREDICTIONS, MISSED, REPORT = "predictions.csv", "missed.csv", "report.html"
 METRICS = "metrics.json"  # written last: it marks a run as finished
 RESULTS = (MODEL, REPORT, PREDICTIONS, METRICS)
 
@@ -32,7 +32,7 @@ def choose_folder(config: Config, names: Mapping[str, str], in_sweep: bool) -> P
 
 
 def is_result(path: Path) -> bool:
-    return path.name in (*RESULTS, RECORD) and path.with_name(RECORD).is_file()
+    return path.name in (*RESULTS, MISSED, RECORD) and path.with_name(RECORD).is_file()
 
 
 def check_settings(folder: Path, config: Config) -> None:
@@ -73,7 +73,7 @@ def claim(folder: Path, config: Config, data_sha256: str) -> Iterator[None]:
 
 def _record(folder: Path) -> dict[str, Any] | None:
     """What the folder says of the run whose results it holds, if it holds any."""
-    ours = (*RESULTS, f"{CHECKPOINTS}/**/*.ckpt")
+    ours = (*RESULTS, MISSED, f"{CHECKPOINTS}/**/*.ckpt")
     results = [path for pattern in ours for path in folder.glob(pattern)]
     if (folder / RECORD).exists():
         try:

@@ -1,5 +1,6 @@
 """The baselines beside a model, and scores with intervals."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,10 +26,19 @@ class Score:
     def __str__(self) -> str:
         return format(self)
 
-    def __format__(self, sign: str) -> str:
-        form = f"{sign}z.4f" if 0.001 < self.value < 0.1 and not sign else f"{sign}z.3f"
+    def __format__(self, spec: str) -> str:
+        """`+` shows the sign, and `d` whole numbers."""
+        digits = 0 if spec == "d" else 4 if 0.001 < self.value < 0.1 and not spec else 3
+        form = f"{spec.strip('d')}z.{digits}f"
         interval = "" if self.low is None else f" [{self.low:{form}}, {self.high:{form}}]"
         return f"{self.value:{form}}{interval}"
+
+
+def cells(scores: Mapping[str, Score], keys: Iterable[str]) -> list[str]:
+    """Metrics that end in `_events` are counts."""
+    return [
+        format(scores[key], "d" * key.endswith("_events")) if key in scores else "" for key in keys
+    ]
 
 
 def baselines(data: Prepared, context: Context) -> dict[str, Rival]:
@@ -43,6 +53,13 @@ def baselines(data: Prepared, context: Context) -> dict[str, Rival]:
         **{name: Rival(scores, rules[1][name]) for name, scores in rules[0].items()},
         "constant": Rival(*(np.repeat([usual], len(part), axis=0) for part in parts)),
     }
+
+
+def with_missed(predictions: pd.DataFrame, missed: pd.DataFrame | None) -> pd.DataFrame:
+    """Events that were not detected follow, as rows without a score."""
+    if missed is None or missed.empty:
+        return predictions
+    return pd.concat([predictions.astype({"target": "str"}), missed], ignore_index=True)
 
 
 def score(task: Task, predictions: pd.DataFrame) -> dict[str, Score]:

@@ -1,4 +1,7 @@
 # Whether a crash or near-crash is happening now.
+defaults:
+  - /sampler/windows@_global_.sampler
+  - _self_
 kind: crash_detection
 span_s: 2.5 # the end of the window that is judged; the rest is its past
 look_ahead_s: 0.0 # for finished logs: judge the span this much later

@@ -1,4 +1,7 @@
 # Whether a phone's owner is a vulnerable road user.
+defaults:
+  - /sampler/windows@_global_.sampler
+  - _self_
 kind: vru
 vulnerable: [walk, run, bike] # a label in neither list is refused
 not_vulnerable: [car, bus, train, metro, tram]

@@ -120,10 +120,12 @@ class HundredCar(TableReader):
             raw = dict(zip(_SCALARS, columns, strict=False))
             signals = _signals(raw, radar=columns[len(_SCALARS) :], notes=notes)
             time_s = (raw["sync"] - raw["sync"][0]) / RATE_HZ
-            label = labels.get(event)
+            start_s, label = float(raw["sync"][0] / RATE_HZ), labels.get(event)
             conflict = _conflict(label, raw, notes) if label else None
             group = label.vehicle if label else None
-            yield Recording(event, time_s, signals, UNITS, RATE_HZ, group, conflict)
+            yield Recording(
+                event, time_s, signals, UNITS, RATE_HZ, group, conflict, start_s=start_s
+            )
 
 
 def _is_number(cell: str) -> bool:

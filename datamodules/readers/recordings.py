@@ -97,8 +97,8 @@ class Recordings(Reader):
         else:
             yield self._one(str(path), path, notes)
 
-    def read_frame(self, frame: pd.DataFrame, notes: Notes) -> Iterator[Recording]:
-        yield self._plain("DataFrame", frame, notes)
+    def read_table(self, source: InputFile | pd.DataFrame, notes: Notes) -> Iterator[Recording]:
+        yield self._plain("DataFrame", source, notes)
 
     def _indexed(self, index: Path, table: Table, notes: Notes) -> Iterator[Recording]:
         names = table.identifiers("path").tolist()
@@ -150,6 +150,7 @@ class Recordings(Reader):
         if not len(rows := time_order(times, notes)):
             raise UserError(f"{table.where} has no row with a time.")
         time_s = ((times[rows] - times[rows[0]]) * factors["time"]).round(9)
+        start_s = float(times[rows[0]] * factors["time"])
         added = {channel: self.units.get(channel) or "as recorded" for channel in self._added}
         all_units = UNITS | added
         numeric = [c for c, unit in all_units.items() if c in table and unit != CATEGORY]
@@ -160,7 +161,7 @@ class Recordings(Reader):
                 signals[channel] = (values[rows] * factor).astype(np.float32)
         for channel in added.keys() - numeric:
             signals[channel] = table.categories(channel, str.casefold)[rows]
-        return Recording(name, time_s, signals, all_units, true_rate_hz(time_s))
+        return Recording(name, time_s, signals, all_units, true_rate_hz(time_s), start_s=start_s)
 
     def _table(
         self,

@@ -33,7 +33,7 @@ class ListedSimulator(Simulator):
             [
                 replace(read, name=log.path, group=log.group, label=log.label, events=log.events)
                 for log in self.logs()
-                for read in self.reader().read_frame(log.table, notes)
+                for read in self.reader().read_table(log.table, notes)
             ]
         )
 

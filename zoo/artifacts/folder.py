@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.errors import UserError
-from datamodules.sampler import WindowSampler
+from datamodules.samplers import build_sampler
 from datamodules.settings import Settings
 from datamodules.sources import build_source
 from zoo import __version__
@@ -26,7 +26,7 @@ class Manifest(Settings):
     simulated: bool  # whether the training data was
     context_s: float  # how far back a prediction looks
     reader: dict[str, Any]
-    sampler: WindowSampler
+    sampler: dict[str, Any]
     task: dict[str, Any]
     estimator: Node
     sha256: dict[str, str]  # of each of the estimator's files
@@ -42,7 +42,7 @@ def save_model(model: Model, folder: Path) -> None:
         simulated=model.simulated,
         context_s=model.context_s,
         reader=model.reader.model_dump(mode="json", exclude={"path"}),
-        sampler=model.sampler,
+        sampler=model.sampler.plain(),
         task=model.task.plain(),
         estimator=node,
         sha256={path.relative_to(folder).as_posix(): _sha256(path) for path in files},
@@ -57,13 +57,14 @@ def load_model(where: str | PathLike[str], device: str) -> Model:
         inside = not Path(name).is_absolute() and ".." not in Path(name).parts
         if not inside or not (folder / name).is_file() or _sha256(folder / name) != expected:
             raise UserError(f"{folder / name} is missing or damaged. Copy the model folder again.")
+    sampler = build_sampler(manifest.sampler)
     try:
-        estimator = load_estimator(manifest.estimator, folder, manifest.sampler.fitted, device)
+        estimator = load_estimator(manifest.estimator, folder, sampler.fitted, device)
     except (AssertionError, KeyError, TypeError, ValueError, RuntimeError) as error:
         problem = f"{type(error).__name__}: {str(error)[:200]}"
         raise UserError(f"{folder / MANIFEST} does not fit its weights ({problem}).") from None
     reader = build_source(manifest.reader).reader()
-    return Model(reader, manifest.sampler, build_task(manifest.task), estimator, manifest.simulated)
+    return Model(reader, sampler, build_task(manifest.task), estimator, manifest.simulated)
 
 
 def _read_manifest(folder: Path) -> Manifest:

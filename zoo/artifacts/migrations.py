@@ -7,7 +7,7 @@ Content = dict[str, Any]
 
 
 def _from_1(manifest: Content) -> Content:
-    """Format 2 makes boosting one classifier among others, with its encoder as a child."""
+    """Format 2 has several kinds of sampler, and makes boosting a classifier on an encoder."""
     classes = len(manifest["task"].get("names", ()))
 
     def node(old: Content) -> Content:
@@ -22,7 +22,8 @@ def _from_1(manifest: Content) -> Content:
             "children": [{"kind": "encoded", "params": encoded}],
         }
 
-    return manifest | {"estimator": node(manifest["estimator"])}
+    sampler = manifest["sampler"] | {"kind": "windows", "train_stride_s": None}
+    return manifest | {"sampler": sampler, "estimator": node(manifest["estimator"])}
 
 
 _STEPS: list[Callable[[Content], Content]] = [_from_1]

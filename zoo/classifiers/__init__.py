@@ -35,6 +35,10 @@ class Labelled:
         errors = np.square(scores - truth).reshape(len(scores), -1).sum(axis=1)
         return float(np.average(errors, weights=self.weights))
 
+    def join(self, other: "Labelled") -> "Labelled":
+        features = np.concatenate([self.features, other.features])
+        return Labelled(features, self.windows.join(other.windows))
+
     def sample(self, count: int, seed: int) -> "Labelled":
         rows = self.windows.sample_rows(count, seed)
         return Labelled(self.features[rows], self.windows.take(rows))

@@ -1,7 +1,9 @@
 """A support vector machine with an RBF kernel, each class against the rest."""
 
 import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,7 @@ class SvmSettings(Component):
     c: tuple[PositiveFloat, ...] = Field(min_length=1)
     gamma: tuple[PositiveFloat, ...] = Field(min_length=1)
     max_rows: int = Field(ge=10, le=30_000)
+    refit: bool
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,12 @@ class _Machine:
     offsets: np.ndarray  # (outputs,)
     grid_point: np.ndarray  # C and gamma
 
-    def standard(self, features: np.ndarray) -> np.ndarray:
-        return np.asarray(((features - self.centre) / self.spread).clip(-_CLIP, _CLIP), float)
+    @cached_property
+    def _exact(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.vectors.astype(float), np.square(self.vectors, dtype=float).sum(axis=1)
 
-    def outputs(self, distances: np.ndarray) -> np.ndarray:
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        distances = _distances(_standard(features, self.centre, self.spread), *self._exact)
         return np.asarray(np.exp(-self.grid_point[1] * distances) @ self.weights + self.offsets)
 
 
@@ -50,40 +55,24 @@ class Svm(Classifier):
     classes: int
 
     def fit(self, train: Labelled, validation: Labelled, context: Context) -> np.ndarray:
-        self.classes = train.windows.classes
-        train = train.sample(self.settings.max_rows, context.seed)
-        spread = train.features.std(axis=0, dtype=float)
-        centre, spread = (
-            train.features.mean(axis=0, dtype=float),
-            np.where(spread > 1e-6, spread, 1),
-        )
-        blank = _Machine(centre, spread, *np.empty((4, 0)))
-        vectors = blank.standard(train.features).astype(np.float32)
-        tried = validation.sample(self.settings.max_rows, context.seed)
-        among = _distances(vectors.astype(float), vectors)
-        across = _distances(blank.standard(tried.features), vectors)
-        found = []
-        grid = list(itertools.product(self.settings.gamma, self.settings.c))
+        self.classes, settings = train.windows.classes, self.settings
+        grid = list(itertools.product(settings.c, settings.gamma))
+        tried, found = validation.sample(settings.max_rows, context.seed), []
         with context.progress.bar("Support vectors", len(grid)) as advance:
-            for gamma, c in grid:
-                weights, offsets = self._solve(np.exp(-gamma * among), train, c)
-                machine = replace(
-                    blank, weights=weights, offsets=offsets, grid_point=np.array([c, gamma])
-                )
-                outputs = machine.outputs(across)
+            for machine in self._machines(train, grid, context.seed):
+                self.machine = machine
+                outputs = self._outputs(tried.features)
                 slope, offset = self._line(outputs, tried)
-                found.append((tried.loss(self._scores(slope * outputs + offset)), machine))
+                found.append((tried.loss(self._scores(slope * outputs + offset)), self.machine))
                 advance(1)
-        machine = min(found, key=lambda pair: pair[0])[1]
-        used = machine.weights.any(axis=1)
-        self.machine = machine = replace(
-            machine, vectors=vectors[used], weights=machine.weights[used]
-        )
-        outputs = self._outputs(validation.features)
-        slope, offset = self._line(outputs, validation)
-        self.machine = replace(
-            machine, weights=slope * machine.weights, offsets=slope * machine.offsets + offset
-        )
+            self.machine = min(found, key=lambda pair: pair[0])[1]
+            outputs = self._outputs(validation.features)
+            slope, offset = self._line(outputs, validation)
+            if settings.refit:
+                best = [tuple(self.machine.grid_point)]
+                (self.machine,) = self._machines(train.join(validation), best, context.seed)
+        weights, offsets = slope * self.machine.weights, slope * self.machine.offsets + offset
+        self.machine = replace(self.machine, weights=weights, offsets=offsets)
         return self._scores(slope * outputs + offset)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
@@ -104,6 +93,28 @@ class Svm(Classifier):
         c, gamma = self.machine.grid_point
         count = len(self.machine.vectors)
         return f"An RBF SVM (C {c:g}, gamma {gamma:g}, {count:,} support vectors)"
+
+    def _machines(
+        self, train: Labelled, grid: Sequence[tuple[float, ...]], seed: int
+    ) -> Iterator[_Machine]:
+        train = train.sample(self.settings.max_rows, seed)
+        centre, spread = (
+            train.features.mean(axis=0, dtype=float),
+            train.features.std(axis=0, dtype=float),
+        )
+        spread = np.where(spread > 1e-6, spread, 1)
+        vectors = _standard(train.features, centre, spread).astype(np.float32)
+        among = _distances(
+            vectors.astype(float),
+            vectors.astype(float),
+            np.square(vectors, dtype=float).sum(axis=1),
+        )
+        for c, gamma in grid:
+            weights, offsets = self._solve(np.exp(-gamma * among), train, c)
+            used = weights.any(axis=1)
+            yield _Machine(
+                centre, spread, vectors[used], weights[used], offsets, np.array([c, gamma])
+            )
 
     def _solve(
         self, kernel: np.ndarray, train: Labelled, c: float
@@ -135,9 +146,8 @@ class Svm(Classifier):
         return float(slope), float(offset)
 
     def _outputs(self, features: np.ndarray) -> np.ndarray:
-        machine, starts = self.machine, range(0, len(features), _ROWS_AT_ONCE)
-        batches = (machine.standard(features[start : start + _ROWS_AT_ONCE]) for start in starts)
-        return np.concatenate([machine.outputs(_distances(b, machine.vectors)) for b in batches])
+        starts = range(0, len(features), _ROWS_AT_ONCE)
+        return np.concatenate([self.machine(features[at : at + _ROWS_AT_ONCE]) for at in starts])
 
     def _scores(self, outputs: np.ndarray) -> np.ndarray:
         if not self.classes:
@@ -147,12 +157,15 @@ class Svm(Classifier):
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
 
-def _distances(rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+def _standard(features: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    return np.asarray(((features - centre) / spread).clip(-_CLIP, _CLIP), float)
+
+
+def _distances(rows: np.ndarray, vectors: np.ndarray, energies: np.ndarray) -> np.ndarray:
     """Mean squared differences, so that one gamma suits any number of features."""
-    vectors = vectors.astype(float)
-    squares = rows @ (-2 * vectors.T)
+    squares = (-2 * rows) @ vectors.T
     squares += np.square(rows).sum(axis=1)[:, None]
-    squares += np.square(vectors).sum(axis=1)
+    squares += energies
     squares /= rows.shape[1]
     return np.asarray(squares)
 

@@ -3,8 +3,10 @@
 import argparse
 import importlib
 import os
+import re
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from zoo import UserError, __version__
 
@@ -12,6 +14,7 @@ COMMANDS = {
     "train": "train a model and score it on held-out groups",
     "predict": "run a trained model on recordings",
     "report": "compare runs on one page and in one CSV file",
+    "watch": "predict live, from standard input or UDP",
     "simulate": "write a task's simulated data as files",
     "list": "show the tasks, models and data sources",
 }
@@ -47,5 +50,19 @@ def complain(problem: object) -> None:
 
 
 def parser_for(command: str) -> argparse.ArgumentParser:
-    description = f"{COMMANDS[command].capitalize()}."
+    description = f"{COMMANDS[command][0].upper()}{COMMANDS[command][1:]}."
     return argparse.ArgumentParser(prog=f"roadzoo {command}", description=description)
+
+
+def data_settings(arguments: list[str]) -> tuple[dict[str, Any], list[str]]:
+    """Arguments such as `data.columns.time=t` as a reader's settings, and all the others."""
+    settings: dict[str, Any] = {}
+    others = []
+    for argument in arguments:
+        if not (match := re.fullmatch(r"\+?data\.(\w+)(?:\.(\w+))?=(.*)", argument)):
+            others.append(argument)
+        elif match[2]:
+            settings.setdefault(match[1], {})[match[2]] = match[3].strip("'\"")
+        else:
+            settings[match[1]] = match[3].strip("'\"")
+    return settings, others

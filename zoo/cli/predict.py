@@ -1,21 +1,19 @@
 """`roadzoo predict`: a model folder and recordings in, a CSV file out."""
 
 import contextlib
-import re
 import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import zoo
 from zoo import UserError
-from zoo.cli import complain, parser_for
+from zoo.cli import complain, data_settings, parser_for
 
 if TYPE_CHECKING:
     from zoo.model import Model
 
-_SETTING = re.compile(r"\+?data\.(\w+)(?:\.(\w+))?=(.*)")
 _FORMATS = {"windows": "predict", "events": "events", "submission": "submission"}  # Model's methods
 
 
@@ -37,10 +35,9 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     options = parser.parse_intermixed_args(arguments)
-    inputs = [text for text in options.inputs if not _SETTING.fullmatch(text)]
+    settings, inputs = data_settings(options.inputs)
     if not (inputs := list(dict.fromkeys(inputs))):
         parser.error("name an INPUT")
-    settings = _settings(options.inputs)
 
     import pandas as pd
 
@@ -70,17 +67,6 @@ def main(arguments: list[str]) -> int:
         rows = {"windows": "predictions", "submission": "vehicles"}.get(options.format, "events")
         progress.say(f"Wrote {len(predictions):,} {rows} to {options.out or 'stdout'}.{caveat}")
     return int(len(frames) < len(inputs))
-
-
-def _settings(arguments: list[str]) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for match in filter(None, map(_SETTING.fullmatch, arguments)):
-        key, inner, value = match[1], match[2], match[3].strip("'\"")
-        if inner:
-            settings.setdefault(key, {})[inner] = value
-        else:
-            settings[key] = value
-    return settings
 
 
 def _protect_inputs(out: Path, folder: Path, inputs: list[Path], model: "Model") -> None:

@@ -41,6 +41,7 @@ def main(arguments: list[str]) -> int:
 def _run(composed: DictConfig) -> None:
     state = HydraConfig.get()
     names = {group: state.runtime.choices[group] for group in ("task", "model", "data")}
+    config.check_model(names["task"], names["model"])
     if experiment := state.runtime.choices["experiment"]:
         swapped = any(override.startswith("model=") for override in state.overrides.task)
         names["model"] = f"{experiment}-{names['model']}" if swapped else experiment

@@ -1,5 +1,6 @@
 """The window as scaled signals, for networks that read a sequence."""
 
+import math
 from typing import Literal
 
 import torch
@@ -15,7 +16,7 @@ _KNEE = 3.0  # in mean deviations: the squashing is linear below it and a square
 class Series(EncoderSettings):
     gives = "signals"
 
-    scaling: Literal["planes", "min_max"]
+    scaling: Literal["planes", "min_max", "rms"]
     samples: PositiveInt | None
     orientation_free: bool
     one_hot: bool
@@ -25,7 +26,10 @@ class Series(EncoderSettings):
     def build(self, signals: Signals, length: int) -> Encoder:
         chosen = [code for code in CODES if getattr(self, code)]
         codes = SignalCodes(signals, chosen, self.orientation_free)
-        return ScaledSignals(codes, min(self.samples or length, length), self.scaling == "planes")
+        samples = min(self.samples or length, length)
+        if self.scaling == "rms":
+            return UnitFrames(codes, length, samples, 0)
+        return ScaledSignals(codes, samples, self.scaling == "planes")
 
 
 class ScaledSignals(Encoder):
@@ -61,6 +65,50 @@ class ScaledSignals(Encoder):
         planes = torch.cat([level, level - median, change / self.step], dim=1) / _KNEE
         # Like asinh, in a fraction of its time.
         return planes * (1 + planes.square()).sqrt().sqrt().reciprocal()
+
+
+class UnitFrames(Encoder):
+    """Raw windows to (n, len(names), samples), each divided by its own root mean square.
+
+    That takes away how hard an impact was. The axes of a sensor keep their proportions.
+    """
+
+    gains: torch.Tensor
+    filter: torch.Tensor
+
+    def __init__(self, codes: SignalCodes, length: int, samples: int, high_pass: float) -> None:
+        """`high_pass` is the cut-off of a first-order filter, as a share of the rate; or 0."""
+        super().__init__()
+        self.codes, self.samples, self.names = codes, samples, codes.names
+        self.register_buffer("gains", torch.ones(len(self.names), 1))
+        # Row i says how much of sample i is in each output: itself, less a fading mean of the past.
+        kept, lags = (
+            math.exp(-2 * math.pi * high_pass),
+            torch.arange(length) - torch.arange(length)[:, None],
+        )
+        past = ((1 - kept) * kept ** (lags - 1.0).clamp(min=0)).triu(1)
+        past[0] += (1 - past.sum(dim=0)) * bool(
+            high_pass
+        )  # the first sample stands for earlier ones
+        self.register_buffer("filter", (torch.eye(length) - past)[:, -samples:], False)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.names), self.samples
+
+    def fit(self, train: Windows) -> None:
+        self.codes.fit(train)
+        channels = self.codes.orientation.signals.channels
+        units = [channels[number].unit for number in self.codes.numeric.tolist()]
+        spread = self.codes.scaler.spread
+        energy = (self.codes(spread_sample(train))[:, : len(units)] * spread[:, None]).square()
+        for number, unit in enumerate(units):
+            sensor = energy[:, [own == unit for own in units]].mean().sqrt()
+            self.gains[number] = spread[number] / sensor.clamp(min=1e-6)
+
+    def forward(self, windows: torch.Tensor) -> torch.Tensor:
+        frames: torch.Tensor = (self.codes(windows) * self.gains) @ self.filter
+        return frames * (frames.square().mean(dim=(1, 2), keepdim=True) + 1e-8).rsqrt()
 
 
 COMPONENT = Series

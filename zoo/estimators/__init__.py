@@ -1,7 +1,7 @@
 """Things that learn from labelled windows. `model.estimator` names the file."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -119,6 +119,10 @@ class Estimator(Part):
     def past_windows(self) -> int:
         """How many windows before its own a score depends on."""
         return 0
+
+    def follower(self) -> Callable[[Windows, bool], np.ndarray]:
+        """`predict` for a stream: of consecutive windows, and whether they follow the last lot."""
+        return lambda windows, _: self.predict(windows)
 
     def parts(self, test: Windows) -> dict[str, Rival]:
         """After fitting: the estimators that it wraps, by name."""

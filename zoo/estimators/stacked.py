@@ -1,6 +1,6 @@
 """A mean or a forest over the scores that one model, or several, gave to consecutive windows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -48,6 +48,10 @@ class Stacked(Estimator):
         from zoo.config import with_model
 
         settings, alone = Stack.check(config["stack"], "stack"), {**config, "stack": None}
+        if settings.windows > 1 and config["sampler"]["kind"] != "windows":
+            raise UserError(
+                "This task has no consecutive windows. Use stack=ensemble, or stack.windows=1."
+            )
         configs = [alone, *(with_model(alone, name) for name in settings.others)]
         return cls(settings, [build_estimator(own) for own in configs])
 
@@ -89,6 +93,20 @@ class Stacked(Estimator):
     def predict(self, windows: Windows) -> np.ndarray:
         wanted, past = windows.with_past(self.settings.windows)
         return self._combine(np.stack([base.predict(wanted) for base in self.bases], axis=1)[past])
+
+    def follower(self) -> Callable[[Windows, bool], np.ndarray]:
+        count, earlier = self.settings.windows, np.empty(0)
+
+        def follow(windows: Windows, follows: bool) -> np.ndarray:
+            nonlocal earlier
+            scores = np.stack([base.predict(windows) for base in self.bases], axis=1)
+            known = np.concatenate(
+                [earlier if follows else scores[:1].repeat(count - 1, 0), scores]
+            )
+            earlier = known[len(scores) :]
+            return self._combine(known[np.arange(len(scores))[:, None] + np.arange(count)])
+
+        return follow
 
     def parts(self, test: Windows) -> dict[str, Rival]:
         names = [f"{name} alone" for name in self._names] if self.settings.others else []

@@ -9,6 +9,7 @@ import pandas as pd
 from zoo.comparison import Entry, sweeps, verdict
 from zoo.reports.figures import COLOURS, Figure, new_plot, plain_text
 from zoo.reports.pages import render
+from zoo.scoring import cells
 
 _MOST_PAIRS = 16  # recipes, beyond which a table of all pairs cannot be read
 
@@ -39,7 +40,7 @@ def rows(entries: Sequence[Entry]) -> list[list[str]]:
     for entry in entries:
         difference = entry.minus(entries[0])
         against = [f"{difference:+}", verdict(difference)] if len(found) > 1 else ["", "first"]
-        scores = [str(entry.scores.get(key, "")) for key in headings]
+        scores = cells(entry.scores, headings)
         costs = ["" if np.isnan(cost) else f"{cost:.3g}" for cost in entry.costs.values()]
         found.append([entry.name, scores[0], *against, *scores[1:], *costs])
     return found

@@ -14,7 +14,7 @@ from datamodules.settings import Settings
 from zoo import run_folder
 from zoo.model import Model
 from zoo.prepare import Prepared
-from zoo.scoring import MIN_GROUPS, Score
+from zoo.scoring import MIN_GROUPS, Score, cells
 
 
 class Part(Settings):
@@ -37,6 +37,7 @@ class Summary(Settings):
     predict_s: float | None = None  # for the test fold
     data_sha256: str | None = None
     caveat: str = ""
+    unit: str = "windows"
 
     @classmethod
     def of(
@@ -65,6 +66,7 @@ class Summary(Settings):
             },
             notes=+notes,
             caveat=model.task.caveat,
+            unit=model.task.unit,
         )
 
     @classmethod
@@ -79,7 +81,7 @@ class Summary(Settings):
     def rows(self) -> list[list[str]]:
         """The score table, headings first."""
         body = [
-            [self.label(name), *(str(scores.get(key, "")) for key in self.headings)]
+            [self.label(name), *cells(scores, self.headings)]
             for name, scores in self.scores.items()
         ]
         return [["", *self.headings.values()], *body]
@@ -92,7 +94,7 @@ class Summary(Settings):
         interval = "Brackets: 95% intervals from a bootstrap over groups."
         if next(iter(self.scores["model"].values())).low is None:
             interval = f"Intervals need at least {MIN_GROUPS} groups."
-        size = f"{len(test.groups)} groups, {test.windows:,} windows"
+        size = f"{len(test.groups)} groups, {test.windows:,} {self.unit}"
         return f"Test fold {self.fold}: {size}. {interval}"
 
     def flat(self) -> dict[str, float]:

@@ -1,25 +1,13 @@
-"""Where a classifier of trips goes wrong: by class, by mode and person, and over time."""
-
-from collections.abc import Sequence
+"""Where a classifier of trips goes wrong: by mode and person, and over time."""
 
 import matplotlib.figure
 import numpy as np
 import pandas as pd
 
-from zoo.reports.figures import COLOURS, Figure, plain_text
+from zoo.reports.classes import grid
+from zoo.reports.figures import COLOURS, WRONG, Figure, plain_text
 
 _MAX_TRIPS, _MAX_PEOPLE = 40, 20
-_WRONG = "#d55e00"
-
-
-def confusion(predictions: pd.DataFrame, classes: Sequence[str]) -> Figure:
-    counts = pd.crosstab(predictions["target"], predictions["prediction"])
-    counts = counts.reindex(columns=classes, fill_value=0)
-    drawing = _grid(counts.div(counts.sum(axis=1), axis=0), counts.map("{:,}".format), "Blues")
-    drawing.axes[0].set(xlabel="predicted", ylabel="true")
-    return Figure(
-        "Confusion matrix", "Windows of the test fold, shaded by share of the row.", drawing
-    )
 
 
 def by_mode_and_person(predictions: pd.DataFrame) -> Figure:
@@ -29,7 +17,7 @@ def by_mode_and_person(predictions: pd.DataFrame) -> Figure:
     shares = shares.loc[[*people, "(all)"]]
     text = shares.map(lambda share: "" if np.isnan(share) else f"{share:.1%}")
     caption = f"The share of windows that is right; of more than {_MAX_PEOPLE} people, the worst."
-    return Figure("Scores by mode and person", caption, _grid(4 * (1 - shares), text, "Oranges"))
+    return Figure("Scores by mode and person", caption, grid(4 * (1 - shares), text, "Oranges"))
 
 
 def timelines(predictions: pd.DataFrame) -> Figure:
@@ -42,7 +30,7 @@ def timelines(predictions: pd.DataFrame) -> Figure:
     for axes, name in zip(rows, shown, strict=True):
         trip = predictions[predictions["recording"] == name]
         chance = trip.get("vru_probability", trip["score"])
-        colours = np.where(_right(trip), COLOURS[0], _WRONG)
+        colours = np.where(_right(trip), COLOURS[0], WRONG)
         axes.scatter(trip["time_s"], chance, s=3, c=colours, linewidths=0)
         axes.axhline(0.5, color="grey", linewidth=0.4)
         label = f"{name[-32:]}\n{trip['group'].iloc[0]}: {', '.join(trip['mode'].unique())}"
@@ -59,16 +47,3 @@ def timelines(predictions: pd.DataFrame) -> Figure:
 
 def _right(predictions: pd.DataFrame) -> pd.Series:
     return predictions["target"].astype(str) == predictions["prediction"]
-
-
-def _grid(shades: pd.DataFrame, text: pd.DataFrame, colours: str) -> matplotlib.figure.Figure:
-    """A table of text on cells shaded from 0 to 1."""
-    size = (5.6, max(3.0, 0.8 + 0.3 * len(shades)))
-    drawing = matplotlib.figure.Figure(figsize=size, layout="constrained")
-    axes = drawing.add_subplot()
-    axes.imshow(shades.clip(upper=1), cmap=colours, vmin=0, vmax=1.8, aspect="auto")
-    axes.set_xticks(range(shades.shape[1]), map(plain_text, shades.columns))
-    axes.set_yticks(range(len(shades)), map(plain_text, shades.index))
-    for (row, column), cell in np.ndenumerate(text.to_numpy()):
-        axes.text(column, row, cell, ha="center", va="center", fontsize=9)
-    return drawing

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from datamodules.settings import Component, build_component
 from datamodules.windows import Windows
 
 if TYPE_CHECKING:
+    from zoo.prepare import Prepared
     from zoo.reports.figures import Figure
 
 
@@ -22,12 +24,27 @@ Scorer = Callable[[np.ndarray], dict[str, float]]
 _FIRST_COLUMNS = ["recording", "time_s", "score", "prediction", "target", "group", "fold"]
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """What a task draws its figures from."""
+
+    predictions: Mapping[str, pd.DataFrame]  # of the test fold: the model's, then the baselines'
+    data: "Prepared"
+    predict: Callable[[Windows], np.ndarray]
+
+    @property
+    def own(self) -> pd.DataFrame:
+        return next(iter(self.predictions.values()))
+
+
 class Task(Component):
     """The `task` section of the config. What it learns is in its fields, and saved with them."""
 
     # The keys of the metrics, each with its heading. The first is the task's score.
     headings: ClassVar[dict[str, str]]
     named_columns: ClassVar[tuple[str, ...]] = ()  # those of its predictions that hold class names
+    unit: ClassVar[str] = "windows"  # what is predicted for
+    scores_unlabelled: ClassVar[bool] = False  # whether a window without a target is an error
 
     @abstractmethod
     def stratum(self, recordings: Sequence[Recording]) -> frozenset[str]:
@@ -41,21 +58,29 @@ class Task(Component):
     def label(self, windows: Windows, recordings: Sequence[Recording]) -> Windows:
         """Add `target` to the index, NaN where it is unknown, and what else scoring needs."""
 
+    def judged_s(self, end_s: np.ndarray) -> np.ndarray:
+        """The `time_s` of windows that the sampler gives these times."""
+        return end_s
+
+    def missed(self, windows: Windows, recordings: Sequence[Recording]) -> pd.DataFrame | None:
+        """Labelled events for which the sampler gave no window, and which count as errors."""
+        return None
+
     @abstractmethod
     def require_usable(self, windows: Windows, part: str) -> None:
         """Refuse the labelled windows of one part of the split if they cannot serve."""
 
-    def calibrate(self, scores: np.ndarray, validation: Windows) -> Self:
-        """Fit what turns an estimator's scores into answers."""
+    def calibrate(self, scores: np.ndarray, train: Windows, validation: Windows) -> Self:
+        """Fit what turns an estimator's validation scores into answers."""
         return self
 
     @abstractmethod
-    def answers(self, scores: np.ndarray) -> dict[str, np.ndarray]:
+    def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
         """`score`, `prediction`, then the task's own columns."""
 
     def tabulate(self, windows: Windows, scores: np.ndarray) -> pd.DataFrame:
         """The common columns, then the task's answers, then what else it knows of the truth."""
-        answers = self.answers(scores)
+        answers = self.answers(scores, windows)
         frame = windows.index.assign(**answers)
         order = dict.fromkeys([*_FIRST_COLUMNS, *answers, *frame.columns])
         return frame[[name for name in order if name in frame]]
@@ -64,12 +89,12 @@ class Task(Component):
     def scorer(self, predictions: pd.DataFrame) -> Scorer:
         """What scores these predictions, which are in order of score."""
 
-    def same_truth(self, one: pd.DataFrame, other: pd.DataFrame) -> bool:
-        """Whether two runs' predictions, cut down to place and target, answer one question."""
-        return bool(one.equals(other))
+    def truth(self, predictions: pd.DataFrame) -> pd.DataFrame:
+        """What two runs must share to be compared."""
+        return predictions.filter(["recording", "time_s", "row", "target"])
 
     def sizes(self, predictions: pd.DataFrame) -> dict[str, int]:
-        return {"groups": predictions["group"].nunique(), "windows": len(predictions)}
+        return {"groups": predictions["group"].nunique(), self.unit: predictions["score"].count()}
 
     def rules(self, windows: Windows) -> dict[str, np.ndarray]:
         """The scores of baselines that need no training, by name."""
@@ -93,8 +118,7 @@ class Task(Component):
         """A few labelled windows to show, each with a `caption`."""
 
     @abstractmethod
-    def figures(self, predictions: Mapping[str, pd.DataFrame]) -> list["Figure"]:
-        """Figures of the test fold. The model's predictions come first, then the baselines'."""
+    def figures(self, evidence: Evidence) -> list["Figure"]: ...
 
 
 def build_task(values: Mapping[str, Any]) -> Task:

@@ -1,6 +1,6 @@
 """Whether and when a vehicle will collide, as one regression."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
@@ -12,7 +12,7 @@ from datamodules.errors import UserError
 from datamodules.recordings import Recording
 from datamodules.windows import Windows
 from zoo.calibration import Curve
-from zoo.tasks import Scorer, Task
+from zoo.tasks import Evidence, Scorer, Task
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -79,7 +79,7 @@ class CollisionTime(Task):
         if np.ptp(windows.target) == 0:
             raise UserError(f"Every window of the {part} groups has one target. Add recordings.")
 
-    def calibrate(self, scores: np.ndarray, validation: Windows) -> Self:
+    def calibrate(self, scores: np.ndarray, train: Windows, validation: Windows) -> Self:
         coming = validation.target > 0
         left_s = validation.index[TIME_LEFT].to_numpy()[coming]
         curves = {
@@ -88,7 +88,7 @@ class CollisionTime(Task):
         }
         return self.model_copy(update=curves)
 
-    def answers(self, scores: np.ndarray) -> dict[str, np.ndarray]:
+    def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
         if not (self.probability and self.time_left_s):
             raise UserError("The model has no calibration: its manifest is damaged.")
         return {
@@ -140,12 +140,12 @@ class CollisionTime(Task):
         captions = [f"{row.time_s:g} s, target {row.target:.2f}" for row in rows]
         return replace(chosen, index=chosen.index.assign(caption=captions))
 
-    def figures(self, predictions: Mapping[str, pd.DataFrame]) -> list["Figure"]:
+    def figures(self, evidence: Evidence) -> list["Figure"]:
         from zoo.reports import collision_time as draw
 
         return [
-            draw.approach(next(iter(predictions.values())), self.horizon_s),
-            draw.warnings(predictions, self.horizon_s),
+            draw.approach(evidence.own, self.horizon_s),
+            draw.warnings(evidence.predictions, self.horizon_s),
         ]
 
 

@@ -1,7 +1,7 @@
 """Whether a crash, or a near-crash, is happening now."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
@@ -14,7 +14,7 @@ from datamodules.recordings import Event, Recording
 from datamodules.windows import Windows
 from zoo import metrics
 from zoo.calibration import Decision
-from zoo.tasks import Scorer, Task
+from zoo.tasks import Evidence, Scorer, Task
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -71,7 +71,7 @@ class CrashDetection(Task):
                 f"sampler.window_s is shorter than task.span_s={self.span_s:g} and "
                 f"task.look_ahead_s={self.look_ahead_s:g} together. Lengthen it, or shorten those."
             )
-        time_s = (windows.index["time_s"].to_numpy() - self.look_ahead_s).round(6)
+        time_s = self.judged_s(windows.index["time_s"].to_numpy())
         target, start_s, near = np.full((3, len(windows)), np.nan)
         rows_of = windows.index.groupby("recording").indices
         for recording in recordings:
@@ -87,6 +87,9 @@ class CrashDetection(Task):
         index = windows.index.assign(time_s=time_s, **columns)
         return replace(windows, index=index, classes=2, balanced=False)
 
+    def judged_s(self, end_s: np.ndarray) -> np.ndarray:
+        return (end_s - self.look_ahead_s).round(6)
+
     def require_usable(self, windows: Windows, part: str) -> None:
         if not windows.target.any():
             raise UserError(
@@ -98,11 +101,11 @@ class CrashDetection(Task):
                 f"Every window of the {part} groups lies in an event. Add calm driving."
             )
 
-    def calibrate(self, scores: np.ndarray, validation: Windows) -> Self:
+    def calibrate(self, scores: np.ndarray, train: Windows, validation: Windows) -> Self:
         decision = Decision.fit(scores[:, 1], validation, metrics.macro_f1)
         return self.model_copy(update={"decision": decision})
 
-    def answers(self, scores: np.ndarray) -> dict[str, np.ndarray]:
+    def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
         if not self.decision:
             raise UserError("The model has no calibration: its manifest is damaged.")
         chance = self.decision(scores[:, 1])
@@ -159,13 +162,13 @@ class CrashDetection(Task):
         captions = np.where(chosen.target, "event", "calm")
         return replace(chosen, index=chosen.index.assign(caption=captions))
 
-    def figures(self, predictions: Mapping[str, pd.DataFrame]) -> list["Figure"]:
+    def figures(self, evidence: Evidence) -> list["Figure"]:
         from zoo.reports import binary, crash_detection
 
         assert self.decision
-        own = next(iter(predictions.values()))
+        own = evidence.own
         return [
-            binary.precision_against_recall(predictions),
+            binary.precision_against_recall(evidence.predictions),
             binary.reliability(own),
             crash_detection.timelines(own, self.decision.threshold),
         ]

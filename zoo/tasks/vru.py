@@ -1,6 +1,6 @@
 """Whether a phone's owner is a vulnerable road user: on foot or on a bicycle, not in a vehicle."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
@@ -11,7 +11,7 @@ from pydantic import field_validator, model_validator
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
 from datamodules.windows import Windows
-from zoo.tasks import Scorer, Task
+from zoo.tasks import Evidence, Scorer, Task
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -85,7 +85,7 @@ class Vru(Task):
                 f"The training groups give no window of {min(missing)}. Add such trips."
             )
 
-    def answers(self, scores: np.ndarray) -> dict[str, np.ndarray]:
+    def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
         prediction = np.array(self.names, object)[scores.argmax(axis=1)]
         if self.classes == "binary":
             return {"score": scores[:, 1], "prediction": prediction}
@@ -127,11 +127,12 @@ class Vru(Task):
         chosen = windows.take(np.array([rows[len(rows) // 2] for rows in rows_of.values()][:8]))
         return replace(chosen, index=chosen.index.assign(caption=chosen.index["mode"]))
 
-    def figures(self, predictions: Mapping[str, pd.DataFrame]) -> list["Figure"]:
+    def figures(self, evidence: Evidence) -> list["Figure"]:
         from zoo.reports import vru as draw
+        from zoo.reports.classes import confusion
 
-        own = next(iter(predictions.values()))
-        return [draw.confusion(own, self.names), draw.by_mode_and_person(own), draw.timelines(own)]
+        own = evidence.own
+        return [confusion(own, self.names), draw.by_mode_and_person(own), draw.timelines(own)]
 
     def _class_of(self, mode: str) -> str:
         if mode not in (*self.vulnerable, *self.not_vulnerable):

@@ -1,0 +1,2 @@
+# @package _global_
+# The sampler's own settings serve.

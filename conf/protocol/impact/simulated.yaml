@@ -1,0 +1,5 @@
+# @package _global_
+data:
+  kind: pushes
+  vehicles: 25
+  pushes: 6

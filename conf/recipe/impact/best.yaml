@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /classifier/svm@model
+  - /recipe/impact/svm
+  - _self_
+model:
+  estimator: tabular

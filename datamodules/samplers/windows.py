@@ -1,0 +1,57 @@
+"""Windows at a regular stride, which never look ahead."""
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from datamodules.errors import UserError
+from datamodules.resampling import Stretch
+from datamodules.samplers.signals import Cut, SignalSampler
+
+
+class WindowSampler(SignalSampler):
+    window_s: PositiveFloat
+    stride_s: PositiveFloat
+    train_stride_s: PositiveFloat | None  # None: `stride_s`
+    first_end_s: PositiveFloat | None  # None: as early as a whole window allows
+
+    @property
+    def length(self) -> int:
+        return self.ticks("window_s")
+
+    @property
+    def stride(self) -> int:
+        return self.ticks("stride_s")
+
+    @property
+    def first_end(self) -> int:
+        if self.first_end_s is None:
+            return self.length - 1
+        if (first_end := self.ticks("first_end_s")) < self.length - 1:
+            raise UserError(
+                f"A window of {self.window_s:g} s cannot end {self.first_end_s:g} s into a "
+                "recording. Shorten sampler.window_s, or set sampler.first_end_s=null."
+            )
+        return first_end
+
+    def cut(self, stretch: Stretch, values: np.ndarray, training: bool = False) -> Cut:
+        step = self.ticks("train_stride_s") if training and self.train_stride_s else self.stride
+        first, skipped = self.first_end, stretch.ticks.start
+        ends = np.arange(
+            first + max(0, -((first - skipped) // step)) * step, stretch.ticks.stop, step
+        )
+        time_s = (stretch.start_s + ends / stretch.rate_hz).round(6)
+        return Cut(values, ends - skipped, ends[:1] - skipped, {"time_s": time_s})
+
+    def context_s(self, past_windows: int) -> float:
+        return self.window_s + past_windows * self.stride_s
+
+    def needs(self) -> str:
+        span_s = self.first_end_s or self.window_s
+        return f"{span_s:g} s of rows with no gap longer than {self.max_gap_s:g} s"
+
+    def describe(self, past_windows: int) -> str:
+        when = f"every {self.stride_s:g} s from the last {self.context_s(past_windows):g} s"
+        return f"{self._resampling()} A prediction is made {when}."
+
+
+COMPONENT = WindowSampler

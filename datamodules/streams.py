@@ -1,0 +1,127 @@
+"""Rows as they arrive, cut by the code that cuts files. Only the last few seconds are kept."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from datamodules.recordings import Notes, Recording
+from datamodules.resampling import FILTER_TICKS, TOLERANCE_S, Clock, Stretch
+from datamodules.samplers.signals import Cut, SignalSampler
+
+LATE = "late rows skipped"
+_FAR_BEHIND_S, _RESTART_ROWS = 10.0, 20  # so many such rows in a row: the clock was set back
+
+
+@dataclass
+class _RunningClock(Clock):
+    """Gives each tick once, with `margin` ticks before it. A stretch keeps its first start."""
+
+    margin: int
+    current: Stretch | None = None
+    done: int = 0  # how many ticks of the stretch being given had been given before
+
+    def stretches(self, sensors: Sequence[np.ndarray]) -> Iterator[Stretch]:
+        for found in self._all(sensors):
+            last, self.done = self.current, 0
+            if last and found.end_s <= last.end_s:
+                continue
+            if last and found.start_s <= last.end_s:
+                self.done, count = last.ticks.stop, self.count(last.start_s, found.end_s)
+                ticks = range(max(0, self.done - self.margin), count)
+                found = replace(last, end_s=found.end_s, ticks=ticks, between_s=found.between_s)
+            self.current = found
+            if found.ticks.stop > max(self.least, self.done):
+                yield found
+
+
+class RowStream:
+    """One recording. Pushed in any pieces, it gives the windows of the whole."""
+
+    def __init__(self, sampler: SignalSampler, name: str, notes: Notes) -> None:
+        self.sampler, self.name, self.notes = sampler, name, notes
+        self._first_end, self._stride = sampler.first_end, sampler.stride
+        self._origin_s: float | None = None  # the first row, on the sender's clock
+        self._seen: set[str] = set()
+        self._checked = False
+        self._restart()
+
+    def push(self, piece: Recording) -> Iterator[tuple[Cut, bool]]:
+        """The new windows, each lot with whether it follows on from the last without a gap."""
+        if not self._append(piece) or self._time_s[-1] < self._due_s:
+            return
+        try:
+            self._check()
+            for stretch, values in self.sampler.resampled(self._time_s, self._values, self._clock):
+                cut, done = self.sampler.cut(stretch, values), self._clock.done
+                # A cut may pad its values at their start, so ticks are counted from their end.
+                new = stretch.ticks.stop - (len(cut.values) - cut.ends) >= (
+                    done if done > self._first_end else 0
+                )
+                if new.any():
+                    columns = {name: column[new] for name, column in cut.columns.items()}
+                    yield cut._replace(ends=cut.ends[new], columns=columns), done > self._first_end
+        finally:
+            self._forget()
+
+    def _restart(self) -> None:
+        sampler, rate_hz = self.sampler, self.sampler.fitted.rate_hz
+        margin = sampler.reach + FILTER_TICKS + math.ceil(sampler.max_gap_s * rate_hz) + 1
+        self._clock = _RunningClock(rate_hz, sampler.max_gap_s, (), self._first_end, margin)
+        self._memory_s = max(margin, self._first_end + 1) / rate_hz + 2 * sampler.max_gap_s
+        self._time_s, self._values = np.empty(0), sampler.no_cut().values
+        self._due_s, self._behind = -np.inf, 0
+
+    def _append(self, piece: Recording) -> bool:
+        if self._origin_s is None:
+            self._origin_s = piece.start_s
+        offset_s = piece.start_s - self._origin_s
+        time_s = (piece.time_s + offset_s).round(9)
+        last_s = self._time_s[-1] if len(self._time_s) else -np.inf
+        late = int(time_s.searchsorted(last_s + TOLERANCE_S))
+        far = time_s[-1] < last_s - max(_FAR_BEHIND_S, self.sampler.max_gap_s)
+        self._behind = self._behind + len(time_s) if far else 0
+        if self._behind >= _RESTART_ROWS:
+            self.notes["restarts after the clock went back"] += 1
+            self._origin_s = min(self._origin_s, piece.start_s)
+            self._restart()
+            return self._append(piece)
+        self.notes[LATE] += late
+        # A piece may lack a channel that the others have.
+        self._seen.update(piece.signals)
+        lacking = [c.name for c in self.sampler.fitted.channels if c.name not in piece.signals]
+        if lacking:
+            blank = dict.fromkeys(lacking, np.full(len(time_s), np.nan, np.float32))
+            piece = replace(piece, signals={**piece.signals, **blank})
+        self._time_s = np.concatenate([self._time_s, time_s[late:]])
+        self._values = np.concatenate([self._values, self.sampler.matrix(piece, self.notes)[late:]])
+        if piece.pauses_s:
+            self._clock.pauses_s = [*self._clock.pauses_s, *(p + offset_s for p in piece.pauses_s)]
+        return late < len(time_s)
+
+    def _check(self) -> None:
+        """What a file is checked for, once there are rows enough for a window."""
+        span_s = self._time_s[-1] - self._time_s[0] + TOLERANCE_S
+        if not self._checked and span_s >= self._first_end / self._clock.rate_hz:
+            self.sampler.require_channels(self.name, self._seen)
+            self.sampler.check_input(self.name, self._time_s, self._values)
+            self._checked = True
+
+    def _forget(self) -> None:
+        last_s, rate_hz = self._time_s[-1], self._clock.rate_hz
+        if current := self._clock.current:
+            passed = max(0, current.ticks.stop - self._first_end)
+            end = self._first_end + -(-passed // self._stride) * self._stride
+            # After a gap, a new stretch could give a window sooner.
+            due_s = min(current.start_s + end / rate_hz, current.end_s + self._first_end / rate_hz)
+            self._due_s = due_s - 2 * TOLERANCE_S
+        if old := int(self._time_s.searchsorted(last_s - self._memory_s)):
+            kept = self._values[old:].copy()
+            if self.sampler.resample == "interpolate":  # which holds a category however long
+                for number, channel in enumerate(self.sampler.fitted.channels):
+                    if channel.categories:
+                        column = self._values[: old + 1, number]
+                        kept[0, number] = np.append(np.nan, column[~np.isnan(column)])[-1]
+            self._time_s, self._values = self._time_s[old:], kept
+            self._clock.pauses_s = [p for p in self._clock.pauses_s if p >= self._time_s[0]]
