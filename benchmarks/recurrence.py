@@ -1,4 +1,4 @@
-"""Recurrence plots beside pyts, and an hour's prediction beside pyts with the whole backbone."""
+"""Recurrence plots beside pyts, and prediction beside pyts with the whole backbone."""
 
 import argparse
 import json
@@ -57,17 +57,16 @@ def _plots(series: np.ndarray, dimension: int, delay: int, threshold: float | No
 
 
 def _prediction(folder: Path, trip: Path) -> None:
-    params = json.loads((folder / "manifest.json").read_text())["estimator"]["children"][0][
-        "params"
-    ]
+    estimator = json.loads((folder / "manifest.json").read_text())["estimator"]
+    params = estimator["children"][0]["params"]
     backbone = timm.create_model(params["network"]["name"], num_classes=2).eval()
     side = params["encoder"]["recurrence"]["samples"]
 
     @torch.no_grad()
-    def plain() -> None:
+    def plain(frame: pd.DataFrame, seconds: int) -> None:
         """The same image size. It skips the orientation-free parts and the stacking."""
-        table = pd.read_csv(trip).to_numpy()
-        clock = np.arange(360_000) / 100
+        table = frame.to_numpy()
+        clock = table[0, 0] + np.arange(100 * seconds) / 100
         signals = np.stack([np.interp(clock, table[:, 0], column) for column in table.T[1:]])
         windows = torch.from_numpy(signals.reshape(6, -1, 100).swapaxes(0, 1).copy())
         for batch in torch.nn.functional.adaptive_avg_pool1d(windows, side).split(64):
@@ -77,8 +76,19 @@ def _prediction(folder: Path, trip: Path) -> None:
             images = np.log(np.concatenate([plots[:, :3], plots[:, 3:]], axis=3) + 0.01)
             backbone(torch.from_numpy(images).float()).softmax(dim=1)
 
-    model = zoo.load(folder, "cpu")
-    plain_s, python_s = _best(plain, 2), _best(lambda: model.predict(trip), 2)
+    model, rows = zoo.load(folder, "cpu"), pd.read_csv(trip)
+    seconds = [own.copy() for _, own in rows[rows["time_s"] < 400].groupby(rows["time_s"] // 1)]
+    stream = model.stream()
+    times: list[tuple[float, float]] = []
+    for lot in np.array_split(np.arange(len(seconds)), 8):  # in turns, so that drift hits both
+        ours = [timeit.timeit(partial(stream.push, seconds[n]), number=1) for n in lot]
+        theirs = [timeit.timeit(partial(plain, seconds[n], 1), number=1) for n in lot]
+        times += zip(ours, theirs, strict=True)
+    ours_ms, plain_ms = 1000 * np.median(times, axis=0)
+    print(f"a streamed window: {ours_ms:.2f} ms, peer {plain_ms:.2f} ms: {plain_ms / ours_ms:.1f}x")
+
+    plain_s = _best(lambda: plain(pd.read_csv(trip), 3600), 2)
+    python_s = _best(lambda: model.predict(trip), 2)
     print(f"an hour, pyts and timm: {plain_s:.2f} s")
     print(f"an hour, model.predict: {python_s:.2f} s: {plain_s / python_s:.1f}x")
     prepare_process()

@@ -21,7 +21,7 @@ from datamodules.windows import Windows
 from zoo.config import Config, compose
 from zoo.estimators import Context
 from zoo.estimators.neural import Neural
-from zoo.prepare import Prepared, prepare
+from zoo.prepare import Prepared
 from zoo.process import prepare_process
 from zoo.tasks import build_task
 
@@ -55,7 +55,7 @@ def _prepare(config: Config) -> Prepared:
     notes: Counter[str] = Counter()
     split, sampler = Split(**config["split"]), WindowSampler(**config["sampler"])
     dataset = build_source(config["data"]).load(notes)
-    return prepare(dataset, split, sampler, build_task(config["task"]), notes)
+    return build_task(config["task"]).prepare(dataset, split, sampler, notes)
 
 
 def _plain(configs: list[Config], data: Prepared, steps: int | None) -> float:

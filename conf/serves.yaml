@@ -2,4 +2,9 @@
 models: # these serve only the tasks named
   neighbours: [impact]
   templates: [impact]
-tasks: {} # these are served only by the models named
+  bagging: [lethality]
+  logistic: [lethality]
+  naive_bayes: [lethality]
+  vote: [lethality]
+tasks: # these are served only by the models named
+  lethality: [bagging, baseline, best, boosting, forest, logistic, mlp, naive_bayes, svm, vote]

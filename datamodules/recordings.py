@@ -85,9 +85,9 @@ class Dataset:
     folds_file: Path | None = None
 
     def fingerprint(self) -> str:
-        """A hash of the signals and labels."""
+        """A hash of the signals and labels. A table of rows is the same under any name."""
         parts = [
-            (r.name, r.group, r.events, r.label, r.pauses_s, r.fingerprint())
+            (r.name if r.group else "", r.group, r.events, r.label, r.pauses_s, r.fingerprint())
             for r in self.recordings
         ]
         return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -1,5 +1,6 @@
 """Groups dealt into training, validation and test, so that none is in two."""
 
+import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,7 @@ class Split(Settings):
     file: str | None
     seed: NonNegativeInt
     validation_share: float = Field(gt=0, lt=1)
+    test_from: datetime.date | None = None
 
     def __call__(
         self, strata: Mapping[str, frozenset[str]], table: Path | None, notes: Notes
@@ -71,6 +73,39 @@ class Split(Settings):
             )
         train = [group for group in rest if group not in validation]
         return Groups(train, [group for group in rest if group in validation], test)
+
+    def rows(
+        self, target: np.ndarray, days: np.ndarray | None, notes: Notes
+    ) -> dict[str, np.ndarray]:
+        """The rows of each part of a table. `target` is 0, 1 or NaN, and `days` count from 1970."""
+        from sklearn.model_selection import StratifiedKFold, train_test_split
+
+        rows, folds = np.flatnonzero(~np.isnan(target)), self.folds or _FOLDS
+        notes["rows without an outcome left out"] += len(target) - len(rows)
+        if self.file:
+            raise UserError("split.file deals groups, and a table has none. Use split.folds.")
+        if self.test_from:
+            if days is None or self.fold:
+                raise UserError("split.test_from needs data.columns.date, and split.fold=0.")
+            notes["rows without a date left out"] += int(np.isnan(days[rows]).sum())
+            first = (self.test_from - datetime.date(1970, 1, 1)).days
+            earlier, test = rows[days[rows] < first], rows[days[rows] >= first]
+            earlier = earlier[np.argsort(days[earlier], kind="stable")]
+            train, validation = np.split(
+                earlier, [round(len(earlier) * (1 - self.validation_share))]
+            )
+        else:
+            if self.fold >= folds:
+                raise UserError(f"split.fold={self.fold} is not among the {folds} folds, from 0.")
+            if (rarer := np.bincount(target[rows].astype(int), minlength=2).min()) < max(10, folds):
+                raise UserError(f"The rarer outcome has {rarer} rows, and needs {max(10, folds)}.")
+            dealt = StratifiedKFold(folds, shuffle=True, random_state=self.seed)
+            rest, test = (rows[part] for part in list(dealt.split(rows, target[rows]))[self.fold])
+            count = int(np.clip(round(self.validation_share * len(rest)), 2, len(rest) - 2))
+            train, validation = train_test_split(
+                rest, test_size=count, stratify=target[rest], random_state=self.seed
+            )
+        return {"train": np.sort(train), "validation": np.sort(validation), "test": test}
 
     def _deal(self, strata: Mapping[str, frozenset[str]]) -> dict[str, int]:
         folds = self.folds or _FOLDS

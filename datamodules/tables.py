@@ -5,6 +5,7 @@ where the table starts, so nothing is guessed from statistics.
 """
 
 import csv
+import functools
 import re
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -48,8 +49,8 @@ def read_named(
     """Read a table with a header. Each mapping gives a column's name and its spellings.
 
     The name is a spelling too, unless `own_names` is off. Of several spellings that a table has,
-    the first is taken. With `others`, the remaining columns come too, under their headers in lower
-    case, with underscores for spaces.
+    the first is taken. With `others`, the remaining columns come too, under their `column_name`,
+    and a DataFrame keeps its empty rows.
     """
     spellings = {
         name: [_plain(spelling) for spelling in (*listed, *[name] * own_names)]
@@ -67,24 +68,31 @@ def read_named(
             raise UserError(f"{where}: one column is named for two channels.")
         if missing := [(*required[name], name)[0] for name in required if name not in found]:
             raise LayoutError(f"{where} has no column {', '.join(missing)}.")
+        if not found:
+            raise LayoutError(
+                f"{where} has no column that is wanted, such as {next(iter(spellings))}."
+            )
         for position, cell in enumerate(header if others else ()):
             if position not in found.values() and cells[position]:
-                found.setdefault("_".join(str(cell).casefold().split()), position)
+                found.setdefault(column_name(str(cell)), position)
         return found
 
     if isinstance(source, pd.DataFrame) or source.name.lower().endswith(".parquet"):
         where = "The DataFrame" if isinstance(source, pd.DataFrame) else source.name
         frame = source if isinstance(source, pd.DataFrame) else _read_parquet(source)
         frame = frame.reset_index() if frame.index.name not in (None, *frame.columns) else frame
-        return _from_frame(frame, locate(list(frame.columns), where), numeric, where)
+        columns = _from_frame(frame, locate(frame.columns.tolist(), where), numeric)
+        return Table(
+            where, columns if others and len(frame) else _without_empty_rows(columns, where)
+        )
     text = _decode(source)
     header, most = _Line([], ",", 0, 0), 0
     for line in _first_lines(text):
         cells = set(map(_plain, line.cells))
-        found = sum(not cells.isdisjoint(spellings[name]) for name in required)
+        found = sum(not cells.isdisjoint(spellings[name]) for name in required or spellings)
         if found > most:
             header, most = line, found
-        if found == len(required):
+        if found == len(required or spellings):
             break
     positions = locate(header.cells, source.name)
     return _parse(text[header.end :], header, positions, numeric, source.name)
@@ -101,7 +109,8 @@ def read_positional(
     if isinstance(source, pd.DataFrame):
         if source.empty or not is_row([str(cell) for cell in source.iloc[0]]):
             raise LayoutError(f"The DataFrame is not {expected}.")
-        return _from_frame(source, positions, numeric, "The DataFrame")
+        columns = _from_frame(source, positions, numeric)
+        return Table("The DataFrame", _without_empty_rows(columns, "The DataFrame"))
     text = _decode(source)
     first = next((line for line in _first_lines(text) if is_row(line.cells)), None)
     if first is None:
@@ -109,6 +118,11 @@ def read_positional(
     return _parse(text[first.start :], first, positions, numeric, source.name)
 
 
+def column_name(header: str) -> str:
+    return "_".join(header.casefold().split())
+
+
+@functools.lru_cache(maxsize=4096)
 def _plain(header: str) -> str:
     return re.sub(r"[\s_\-]+", "", header).casefold()
 
@@ -187,19 +201,27 @@ def _read_parquet(file: InputFile) -> pd.DataFrame:
 
 
 def _from_frame(
-    frame: pd.DataFrame, positions: Mapping[str, int], numeric: Collection[str], where: str
-) -> Table:
-    columns = {}
+    frame: pd.DataFrame, positions: Mapping[str, int], numeric: Collection[str]
+) -> pa.Table:
+    columns, plain = {}, [dtype.kind in "fiu" for dtype in frame.dtypes]
+    # Taking columns out one by one would cost a stream more than its network does.
+    matrix = frame.to_numpy(float).T if all(plain) else None
     for name, position in positions.items():
-        column = frame.iloc[:, position]
-        if name in numeric and column.dtype.kind in "fiu":
-            columns[name] = pa.array(column.to_numpy(float), from_pandas=True)
+        if name in numeric and plain[position]:
+            values = frame.iloc[:, position].to_numpy(float) if matrix is None else matrix[position]
+            columns[name] = pa.array(values, pa.float64(), from_pandas=True)
         else:
-            columns[name] = pa.array(column.astype("string").fillna(""), pa.string())
-    return Table(where, _without_empty_rows(pa.table(columns), where))
+            columns[name] = pa.array(
+                frame.iloc[:, position].astype("string").fillna(""), pa.string()
+            )
+    return pa.table(columns)
 
 
 def _without_empty_rows(columns: pa.Table, where: str) -> pa.Table:
+    if columns.num_rows and any(
+        c.type != pa.string() and not c.null_count for c in columns.columns
+    ):
+        return columns
     filled = pa.scalar(False)
     for column in columns.itercolumns():
         text = column.type == pa.string()

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -14,7 +15,6 @@ from datamodules.sources import build_source
 from datamodules.splits import Split
 from zoo.cli import main
 from zoo.config import compose
-from zoo.prepare import prepare
 from zoo.tasks import build_task
 
 import fakes
@@ -23,6 +23,7 @@ ROOT = Path(__file__).parents[1]
 # No download, a small image and few steps.
 QUICK = ["model.weights=none", "encoder.bands.height=32", "trainer.max_epochs=3"]
 QUICK += ["training.batch_size=32", "trainer=cpu", "model=efficientnet_b4"]
+FEW_PUSHES = ["data.vehicles=10", "data.pushes=3"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -73,10 +74,16 @@ def finish(process):
     return Result(process.returncode, out, err)
 
 
+def scores(folder, predictor="model"):
+    found = json.loads(Path(folder, "metrics.json").read_text("utf-8"))["scores"][predictor]
+    return {name: score["value"] for name, score in found.items()}
+
+
 def prepared(overrides):
     config, notes = compose(overrides), Counter()
-    parts = Split(**config["split"]), build_sampler(config["sampler"]), build_task(config["task"])
-    return config, prepare(build_source(config["data"]).load(notes), *parts, notes)
+    dataset = build_source(config["data"]).settled(notes).load(notes)
+    parts = Split(**config["split"]), build_sampler(config["sampler"])
+    return config, build_task(config["task"]).prepare(dataset, *parts, notes)
 
 
 @pytest.fixture(scope="session")
@@ -100,6 +107,13 @@ def network_run(on_study, tmp_path_factory):
 def boosting_run(on_study, tmp_path_factory):
     folder = tmp_path_factory.mktemp("boosting")
     assert main(["train", "model=boosting", *on_study, f"output_dir={folder}"]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def impact_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("impact")
+    assert main(["train", "task=impact", f"output_dir={folder}"]) == 0
     return folder
 
 

@@ -1,7 +1,6 @@
 """task=crash_detection, through the command."""
 
 import io
-import json
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -20,15 +19,11 @@ from zoo.config import compose
 from zoo.tasks import build_task
 
 import fakes
+from conftest import scores
 
 TASK = "task=crash_detection"
 FEW = [TASK, "data.vehicles=15"]
 DEFAULTS = compose([TASK])["task"]
-
-
-def scores(folder, predictor="model"):
-    found = json.loads(Path(folder, "metrics.json").read_text("utf-8"))["scores"][predictor]
-    return {name: score["value"] for name, score in found.items()}
 
 
 @pytest.fixture(scope="module")

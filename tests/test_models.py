@@ -30,6 +30,7 @@ def tasks(on_study):
         "collision_time": on_study,
         "crash_detection": ["task=crash_detection", *on_study, "sampler.train_stride_s=0.6"],
         "vru": ["task=vru", "data.people=5", "data.minutes=0.2", "task.classes=modes"],
+        "impact": ["task=impact", "data.vehicles=5", "data.pushes=3"],
     }
     return {task: (overrides, prepared(overrides)[1]) for task, overrides in small.items()}
 
@@ -46,8 +47,15 @@ def fitted(tasks, task, model, folder):
     return estimator, data
 
 
-@pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("task", ["collision_time", "crash_detection", "vru"])
+PAIRS = [
+    (task, model)
+    for task in ("collision_time", "crash_detection", "vru", "impact")
+    for model in MODELS
+]
+PAIRS += [("impact", model) for model in ("neighbours", "templates model.method=best")]
+
+
+@pytest.mark.parametrize(("task", "model"), PAIRS)
 def test_it_learns_and_survives_saving_and_batching(tasks, tmp_path, task, model):
     estimator, data = fitted(tasks, task, model, tmp_path / "fit")
     found, target = estimator.predict(data.train), data.train.target

@@ -8,9 +8,9 @@ from datamodules.resampling import Clock, average, interpolate, true_rate_hz
 steps = st.lists(st.sampled_from([0.008, 0.01, 0.013, 0.02, 0.02, 0.02, 0.4, 1e6]), max_size=80)
 
 
-def stretches(time_s, *columns, pauses_s=()):
+def stretches(time_s, *columns, pauses_s=(), least=0):
     values = np.stack(columns, axis=1).astype(np.float32)
-    found = interpolate(time_s, values, [False] * len(columns), Clock(100, 0.25, pauses_s, 0))
+    found = interpolate(time_s, values, [False] * len(columns), Clock(100, 0.25, pauses_s, least))
     return [(stretch.clock_s, resampled) for stretch, resampled in found]
 
 
@@ -20,7 +20,7 @@ def stretches(time_s, *columns, pauses_s=()):
 )
 def test_a_fast_sensor_keeps_its_slow_tones_and_folds_no_fast_one_down(rate_hz, tone_hz, low, high):
     time_s = np.arange(5 * rate_hz) / rate_hz
-    ((_, values),) = stretches(time_s, 9.8 + np.sin(2 * np.pi * tone_hz * time_s))
+    ((_, values),) = stretches(time_s, 9.8 + np.sin(2 * np.pi * tone_hz * time_s), least=99)
     assert low <= values[50:450].std() * np.sqrt(2) <= high
     assert values[50:450].mean() == pytest.approx(9.8, abs=0.01)
 

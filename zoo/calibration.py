@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from datamodules.errors import UserError
 from datamodules.settings import Settings
 from datamodules.windows import Windows
 
@@ -80,6 +81,13 @@ class Decision(Settings):
             return cls(slope=slope, offset=offset, threshold=0.5)
         best = cuts[merits[cuts].argmax()]
         return cls(slope=slope, offset=offset, threshold=float(calibrated[best : best + 2].mean()))
+
+    @staticmethod
+    def answers(decision: "Decision | None", scores: np.ndarray) -> dict[str, np.ndarray]:
+        if decision is None:
+            raise UserError("The model has no calibration: its manifest is damaged.")
+        chances = decision(scores[:, 1])
+        return {"score": chances, "prediction": (chances >= decision.threshold).astype(int)}
 
     def __call__(self, chances: np.ndarray) -> np.ndarray:
         return np.asarray(0.5 + np.tanh((self.slope * _log_odds(chances) + self.offset) / 2) / 2)

@@ -193,6 +193,8 @@ def _require_same_tests(entries: Sequence[Entry]) -> None:
         return entry.runs[0].task.truth(entry.predictions)
 
     first = entries[0]
+    if "row" in first.predictions and not first.predictions["row"].is_unique:
+        _refuse(first.runs[0].folder, first.runs[-1].folder, "their splits differ")
     for entry in entries[1:]:
         if folds(entry) != folds(first):
             problem = f"their splits differ, with folds {folds(first)} against {folds(entry)}"

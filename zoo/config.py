@@ -24,6 +24,7 @@ _OPEN_SECTIONS = ("trainer", "data.columns", "data.units")
 _OF_A_MODEL = ("model", "encoder", "training", "classifier", "features")
 
 OmegaConf.register_new_resolver("roadzoo.sweep_dir", lambda d: d or DEFAULT_PARENT, replace=True)
+OmegaConf.register_new_resolver("roadzoo.not", lambda value: not value, replace=True)
 OmegaConf.register_new_resolver(
     "roadzoo.input_side",  # of the images that a network was published for
     lambda name: 227 if name.startswith(("alexnet", "squeezenet")) else 224,

@@ -22,6 +22,12 @@ def macro_f1(hits: Count, alarms: Count, misses: Count, calm: Count) -> np.ndarr
     return np.asarray(f1(hits, alarms, misses, calm) + f1(calm, misses, alarms, hits)) / 2
 
 
+def kappa(hits: float, alarms: float, misses: float, calm: float) -> float:
+    """Cohen's."""
+    chance = (hits + alarms) * (alarms + calm) + (hits + misses) * (misses + calm)
+    return 2 * (hits * calm - alarms * misses) / chance if chance else np.nan
+
+
 def precision_curve(predictions: pd.DataFrame) -> Callable[[np.ndarray], float]:
     """From weights to scikit-learn's average precision, for rows in rising order of score."""
     score, positive = predictions["score"].to_numpy(), np.flatnonzero(predictions["target"] == 1)

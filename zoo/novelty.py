@@ -34,7 +34,7 @@ class Shapes(Settings):
 
     @classmethod
     def fit(cls, train: Windows, validation: Windows, slack: float) -> Self:
-        """The limit lies `slack` of the way from validation's 95th percentile to a distance of 1."""
+        """The limit lies `slack` of the way from validation's 95th percentile to 1."""
         train = train.take(train.sample_rows(_MOST_FRAMES, 0))
         frames, channels = np.nan_to_num(train[:]), train.signals.channels
         units = np.array([channel.unit for channel in channels])

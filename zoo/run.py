@@ -1,6 +1,5 @@
 """The one path from a config to a run folder: read, split, fit, save, score, report."""
 
-import hashlib
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -20,7 +19,7 @@ from zoo.artifacts.writing import replacing, write_json, write_table, write_text
 from zoo.config import Config
 from zoo.estimators import Context, Estimator, build_estimator
 from zoo.model import Model
-from zoo.prepare import Prepared, prepare
+from zoo.prepare import Prepared
 from zoo.progress import Progress
 from zoo.reports import pages
 from zoo.reports.summary import Summary
@@ -47,11 +46,10 @@ def run(config: Config, names: Mapping[str, str], folder: Path) -> Summary:
     with progress.bar("Reading"):
         source = source.settled(notes)
         dataset = source.load(notes)
-        data = prepare(dataset, split, sampler, task, notes)
-    digest = hashlib.sha256(f"{data.fingerprint}{data.groups}".encode()).hexdigest()
+        data = task.prepare(dataset, split, sampler, notes)
     del dataset
 
-    with run_folder.claim(folder, config, digest):
+    with run_folder.claim(folder, config, data.split_fingerprint):
         if (folder / run_folder.METRICS).is_file():
             progress.say("This run is already finished.")
             summary = Summary.read(folder / run_folder.METRICS)
@@ -76,7 +74,9 @@ def _finish(
     folder: Path,
 ) -> Summary:
     started = time.perf_counter()
-    unseen = estimator.fit(data.train, data.validation, context)
+    unseen = estimator.fit(
+        *data.sampler.for_training(data.train, data.validation, context.seed), context
+    )
     fit_s = time.perf_counter() - started
     others = baselines(data, replace(context, folder=context.folder / "baselines", logger=None))
 

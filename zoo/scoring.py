@@ -12,7 +12,7 @@ from zoo.prepare import Prepared
 from zoo.tasks import Task
 
 MIN_GROUPS = 5
-_RESAMPLES = 1000
+_RESAMPLES, _MANY_GROUPS = 1000, 50_000
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,8 @@ def resample(task: Task, predictions: pd.DataFrame) -> tuple[pd.Series, pd.DataF
     if len(groups) < MIN_GROUPS:
         return whole, pd.DataFrame(columns=whole.index, dtype=float)
     chances = np.full(len(groups), 1 / len(groups))
-    counts = np.random.default_rng(0).multinomial(len(groups), chances, _RESAMPLES).astype(float)
+    random, draws = np.random.default_rng(0), _RESAMPLES // (1 if len(groups) < _MANY_GROUPS else 5)
+    counts = (random.multinomial(len(groups), chances).astype(float) for _ in range(draws))
     return whole, pd.DataFrame([metrics(count[member]) for count in counts])[whole.index]
 
 

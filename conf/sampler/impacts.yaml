@@ -6,7 +6,7 @@ quiet_s: 1.0 # a peak is stronger than anything so long before it, so ringing is
 rest_s: 1.0 # the mean over this time is taken off, and gravity with it
 low_pass_hz: null # a causal Butterworth filter of second order
 threshold_m_s2: auto # or a number
-noise_factor: 4.5 # auto is this many times the median horizontal acceleration in training
+noise_factor: 6.0 # auto is this many standard deviations of the noise in the training recordings
 max_gap_s: 0.25
 resample: interpolate
 rate_hz: 100.0

@@ -29,6 +29,12 @@ class Sampler(Component):
     ) -> Windows:
         """`training` names the groups that will be trained on."""
 
+    def for_training(
+        self, train: Windows, validation: Windows, seed: int
+    ) -> tuple[Windows, Windows]:
+        """What a model is fitted on. The validation samples stay as they are."""
+        return train, validation
+
     @abstractmethod
     def context_s(self, past_windows: int) -> float:
         """How far back a prediction looks, if it also uses so many earlier samples."""

@@ -17,6 +17,7 @@ from datamodules.samplers.signals import Cut, SignalSampler
 
 PEAK = "peak_m_s2"
 _LOWEST_M_S2 = 0.05  # for a sensor so coarse that it shows no noise
+_RAYLEIGH_FIFTH = 0.668  # the 20th percentile of the length of two standard normal values
 _ORDER = 2
 _FILTER_PERIODS = 5  # of the cut-off frequency; by then the filter has forgotten all but 1e-9
 
@@ -57,8 +58,8 @@ class ImpactSampler(SignalSampler):
             for recording in recordings
             for _, values in fitted.stretches(recording, Counter())
         ]
-        # Impacts are brief, so the median is that of the noise.
-        noise = float(np.median(np.concatenate(forces))) if forces else 0
+        # Even among many impacts, the calmest fifth of the samples is noise alone.
+        noise = float(np.quantile(np.concatenate(forces), 0.2)) / _RAYLEIGH_FIFTH if forces else 0
         threshold = max(_LOWEST_M_S2, float(f"{self.noise_factor * noise:.3g}"))
         return fitted.model_copy(update={"threshold_m_s2": threshold})
 

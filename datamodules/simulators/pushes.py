@@ -52,16 +52,16 @@ def _vehicle(labels: list[str], starts_s: np.ndarray, random: np.random.Generato
         segment = SEGMENTS[label]
         place = half_m * (segment.place + random.normal(0, _PLACE_SHARE, 2))
         aim = np.arctan2(*segment.direction[::-1]) + np.radians(random.normal(0, _AIM_DEG))
-        force = random.uniform(4.5, 9) * np.array([np.cos(aim), np.sin(aim)])
+        force = random.uniform(5, 10) * np.array([np.cos(aim), np.sin(aim)])
         torque = (place[0] * force[1] - place[1] * force[0]) / inertia_m2
         near = slice(int(start_s * _RATE_HZ), int(start_s * _RATE_HZ) + _RATE_HZ // 2)
-        pulse = np.sin(np.pi * ((time_s[near] - start_s) / random.uniform(0.05, 0.14)).clip(0, 1))
+        pulse = np.sin(np.pi * ((time_s[near] - start_s) / random.uniform(0.04, 0.1)).clip(0, 1))
         load[:, near] += np.outer([*force, torque], pulse)
 
-    natural = 2 * np.pi * np.array([2.6, 3.2, 3.0]) * random.lognormal(0, 0.2, 3)
+    natural = 2 * np.pi * np.array([2.2, 2.7, 2.5]) * random.lognormal(0, 0.2, 3)
     acceleration, speed = np.empty((2, 3, len(time_s)))
     for axis, (omega, damping) in enumerate(
-        zip(natural, random.uniform(0.18, 0.4, 3), strict=True)
+        zip(natural, random.uniform(0.15, 0.3, 3), strict=True)
     ):
         spring = [1, 2 * damping * omega, omega**2]
         for out, gain in ((acceleration, [1, 0, 0]), (speed, [1, 0])):

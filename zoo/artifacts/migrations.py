@@ -14,7 +14,12 @@ def _from_1(manifest: Content) -> Content:
         if old["kind"] != "boosting":
             return old | {"children": [node(child) for child in old["children"]]}
         params = old["params"]
-        classifier = params["model"] | {"kind": "boosting", "l2": 0.0, "refit": False}
+        classifier = params["model"] | {
+            "kind": "boosting",
+            "l2": 0.0,
+            "random_cuts": False,
+            "refit": False,
+        }
         encoded = {"encoder": params["encoder"], "length": params["length"], "kept": None}
         return {
             "kind": "tabular",

@@ -26,6 +26,7 @@ class BoostingSettings(Component):
     feature_share: float = Field(gt=0, le=1)
     min_leaf: PositiveInt
     l2: NonNegativeFloat
+    random_cuts: bool
     refit: bool
 
 
@@ -96,6 +97,7 @@ class Boosting(Classifier):
             # On a small set, large leaves would allow no split at all.
             "min_data_in_leaf": min(self.settings.min_leaf, max(2, rows // 40)),
             "lambda_l2": self.settings.l2,
+            "extra_trees": self.settings.random_cuts,
             "max_bin": 63,
             "seed": seed,
             "deterministic": True,

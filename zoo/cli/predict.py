@@ -50,18 +50,20 @@ def main(arguments: list[str]) -> int:
     model = replace(model, reader=model.reader.with_settings(settings))
     if options.out:
         _protect_inputs(options.out, options.model, list(map(Path, inputs)), model)
-    progress, frames, tabulate = Progress(), [], getattr(model, _FORMATS[options.format])
+    progress, frames, tabulate = Progress(), {}, getattr(model, _FORMATS[options.format])
     for path in inputs:
         notes: Counter[str] = Counter()
         try:
             with progress.bar(f"Predicting {Path(path).name}") as advance:
-                frames.append(tabulate(path, notes=notes, advance=advance))
+                frames[path] = tabulate(path, notes=notes, advance=advance)
         except (UserError, OSError) as error:
             complain(error if str(Path(path)) in str(error) else f"{path}: {error}")
         else:
             progress.list_notes(notes, f"{path}: ")
     if frames:
-        predictions = pd.concat(frames, ignore_index=True)
+        predictions = pd.concat(frames.values(), ignore_index=True)
+        if "row" in predictions and len(inputs) > 1:  # each input counts its own rows
+            predictions["input"] = [path for path, frame in frames.items() for _ in frame.index]
         write_table(predictions, options.out or sys.stdout)
         caveat = " The model was trained on simulated data." if model.simulated else ""
         rows = {"windows": "predictions", "submission": "vehicles"}.get(options.format, "events")
@@ -77,7 +79,7 @@ def _protect_inputs(out: Path, folder: Path, inputs: list[Path], model: "Model")
     if not out.is_file():
         return
     with out.open("rb") as file:
-        if file.readline(100).startswith(b"recording,time_s,score,"):
+        if file.readline(100).startswith((b"recording,time_s,score,", b"row,score,")):
             return
     read = [*folder.rglob("*"), *inputs]
     for path in inputs:

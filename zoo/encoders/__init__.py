@@ -30,6 +30,9 @@ class Encoder(nn.Module):
     @abstractmethod
     def fit(self, train: Windows) -> None: ...
 
+    def hide_own_labels(self, train: Windows, features: np.ndarray) -> None:
+        """Rewrite those features of the training windows that were fitted on their labels."""
+
 
 class ImageEncoder(Encoder):
     """Raw windows to images (n, 3, height, width).

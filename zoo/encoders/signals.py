@@ -70,17 +70,24 @@ class ScaledSignals(Encoder):
 class UnitFrames(Encoder):
     """Raw windows to (n, len(names), samples), each divided by its own root mean square.
 
-    That takes away how hard an impact was. The axes of a sensor keep their proportions.
+    That takes away how hard an impact was. The axes of a sensor keep their proportions. Sensors are
+    evened out by half, so that a weak one is heard, and a silent one is not blown up.
     """
 
     gains: torch.Tensor
     filter: torch.Tensor
+    sensors: torch.Tensor
 
     def __init__(self, codes: SignalCodes, length: int, samples: int, high_pass: float) -> None:
         """`high_pass` is the cut-off of a first-order filter, as a share of the rate; or 0."""
         super().__init__()
         self.codes, self.samples, self.names = codes, samples, codes.names
         self.register_buffer("gains", torch.ones(len(self.names), 1))
+        channels = codes.orientation.signals.channels
+        units = [channels[number].unit for number in codes.numeric.tolist()]
+        units += self.names[len(units) :]  # a category's code stands alone
+        same = torch.tensor([[unit == other for other in units] for unit in units])
+        self.register_buffer("sensors", same / same.sum(dim=1, keepdim=True), False)
         # Row i says how much of sample i is in each output: itself, less a fading mean of the past.
         kept, lags = (
             math.exp(-2 * math.pi * high_pass),
@@ -98,16 +105,15 @@ class UnitFrames(Encoder):
 
     def fit(self, train: Windows) -> None:
         self.codes.fit(train)
-        channels = self.codes.orientation.signals.channels
-        units = [channels[number].unit for number in self.codes.numeric.tolist()]
         spread = self.codes.scaler.spread
-        energy = (self.codes(spread_sample(train))[:, : len(units)] * spread[:, None]).square()
-        for number, unit in enumerate(units):
-            sensor = energy[:, [own == unit for own in units]].mean().sqrt()
-            self.gains[number] = spread[number] / sensor.clamp(min=1e-6)
+        self.gains.fill_(1)[: len(spread), 0] = spread
+        energy = (self.codes(spread_sample(train)) * self.gains).square().mean(dim=(0, 2))
+        self.gains /= (self.sensors @ energy[:, None]).sqrt().clamp(min=1e-6)
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
         frames: torch.Tensor = (self.codes(windows) * self.gains) @ self.filter
+        energy = self.sensors @ frames.square().mean(dim=2, keepdim=True)
+        frames = frames * (energy + 1e-8).rsqrt().sqrt()
         return frames * (frames.square().mean(dim=(1, 2), keepdim=True) + 1e-8).rsqrt()
 
 

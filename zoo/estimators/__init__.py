@@ -99,6 +99,10 @@ class Extractor(Part):
     def features(self, windows: Windows) -> np.ndarray:
         """(windows, features) float32."""
 
+    def training_features(self, train: Windows) -> np.ndarray:
+        """The same, of the windows that it was fitted on."""
+        return self.features(train)
+
     def describe_features(self) -> str:
         """The end of a sentence that a classifier begins."""
         return self.describe()

@@ -49,9 +49,17 @@ class Encoded(Extractor):
                 self._eliminate(train, keep, context.seed)
 
     def features(self, windows: Windows) -> np.ndarray:
+        return self._encode(windows, self.kept)
+
+    def training_features(self, train: Windows) -> np.ndarray:
+        features = self._encode(train, None)
+        self.encoder.hide_own_labels(train, features)
+        return features if self.kept is None else features[:, self.kept]
+
+    def _encode(self, windows: Windows, columns: list[int] | None) -> np.ndarray:
         size = max(1, _VALUES_AT_ONCE // (windows.length * len(windows.signals.channels)))
-        kept = slice(None) if self.kept is None else self.kept
-        found = np.empty((len(windows), len(self.kept or self.encoder.names)), np.float32)
+        kept = columns or slice(None)
+        found = np.empty((len(windows), len(columns or self.encoder.names)), np.float32)
         for start in range(0, len(windows), size):
             batch = torch.from_numpy(windows[start : start + size])
             found[start : start + size] = self.encoder(batch).numpy()[:, kept]
@@ -91,7 +99,7 @@ class Encoded(Extractor):
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
         from sklearn.feature_selection import RFE
 
-        sample = train.take(train.sample_rows(_ELIMINATION_ROWS, seed))
+        rows = train.sample_rows(_ELIMINATION_ROWS, seed)
         forest = (RandomForestClassifier if train.classes else RandomForestRegressor)(
             _ELIMINATION_TREES,
             min_samples_leaf=5,
@@ -101,7 +109,7 @@ class Encoded(Extractor):
         )
         step = max(self.selection.step, len(self.encoder.names) // _MOST_ROUNDS)
         elimination = RFE(forest, n_features_to_select=keep, step=step)
-        elimination.fit(self.features(sample), sample.target)
+        elimination.fit(self.training_features(train)[rows], train.target[rows])
         self.kept = np.flatnonzero(elimination.support_).tolist()
         self.importance = elimination.estimator_.feature_importances_
 

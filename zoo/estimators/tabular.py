@@ -66,8 +66,9 @@ class Tabular(Estimator):
             own = replace(context, folder=context.folder / f"source{number}")
             source.fit_features(train, validation, own)
         with context.progress.bar("Features"):
-            parts = [Labelled(self._features(part), part) for part in (train, validation)]
-        return self.classifier.fit(parts[0], parts[1], context)
+            known = Labelled(_beside([own.training_features(train) for own in self.sources]), train)
+            unseen = Labelled(self._features(validation), validation)
+        return self.classifier.fit(known, unseen, context)
 
     def predict(self, windows: Windows) -> np.ndarray:
         parts = windows.parts(_WINDOWS_AT_ONCE)
@@ -102,8 +103,11 @@ class Tabular(Estimator):
         return [*self.classifier.figures(), *seen]
 
     def _features(self, windows: Windows) -> np.ndarray:
-        found = [source.features(windows) for source in self.sources]
-        return found[0] if len(found) == 1 else np.concatenate(found, axis=1)
+        return _beside([source.features(windows) for source in self.sources])
+
+
+def _beside(features: list[np.ndarray]) -> np.ndarray:
+    return features[0] if len(features) == 1 else np.concatenate(features, axis=1)
 
 
 def _extractor(config: Mapping[str, Any]) -> Extractor:

@@ -53,7 +53,9 @@ def ranking(title: str, caption: str, values: Mapping[str, float], measure: str)
     drawing, axes = new_plot(measure, "")
     drawing.set_figheight(max(2.4, 0.8 + 0.19 * len(shown)))
     bars = axes.barh(range(len(shown)), [values[name] for name in shown])
-    axes.bar_label(bars, fmt="%.2g", padding=2, fontsize=7)
+    axes.bar_label(
+        bars, fmt=lambda v: f"{v:,.0f}" if abs(v) >= 100 else f"{v:.2g}", padding=2, fontsize=7
+    )
     axes.set_yticks(range(len(shown)), [plain_text(name[:48]) for name in shown], fontsize=8)
     axes.set_ylim(len(shown) - 0.4, -0.6)
     axes.locator_params(axis="x", nbins=4)

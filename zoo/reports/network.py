@@ -14,6 +14,8 @@ _ACROSS = 3
 
 
 def jacobian(network: Network, test: Windows) -> list[Figure]:
+    if test.length == 1:  # a table's row: the task shows permutation importance instead
+        return []
     estimated = "" if network.encoder.smooth else ", estimated by finite differences"
     caption = (
         "How much the network's output moves with one scaled sample of each channel, on windows of "

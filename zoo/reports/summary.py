@@ -1,7 +1,6 @@
 """What a run found: `metrics.json`, and the table that ends the command."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +12,7 @@ from datamodules.recordings import Notes
 from datamodules.settings import Settings
 from zoo import run_folder
 from zoo.model import Model
-from zoo.prepare import Prepared
+from zoo.prepare import PARTS, Prepared
 from zoo.scoring import MIN_GROUPS, Score, cells
 
 
@@ -61,8 +60,8 @@ class Summary(Settings):
             headings={key: model.task.headings[key] for key in scores["model"]},
             scores=scores,
             split={
-                name: Part(groups=groups, windows=len(getattr(data, name)))
-                for name, groups in asdict(data.groups).items()
+                name: Part(groups=getattr(data.groups, name, []), windows=len(getattr(data, name)))
+                for name in PARTS
             },
             notes=+notes,
             caveat=model.task.caveat,
@@ -91,10 +90,11 @@ class Summary(Settings):
 
     def caption(self) -> str:
         test = self.split["test"]
-        interval = "Brackets: 95% intervals from a bootstrap over groups."
+        drawn = "groups" if test.groups else self.unit
+        interval = f"Brackets: 95% intervals from a bootstrap over {drawn}."
         if next(iter(self.scores["model"].values())).low is None:
             interval = f"Intervals need at least {MIN_GROUPS} groups."
-        size = f"{len(test.groups)} groups, {test.windows:,} {self.unit}"
+        size = f"{len(test.groups)} groups, " * bool(test.groups) + f"{test.windows:,} {self.unit}"
         return f"Test fold {self.fold}: {size}. {interval}"
 
     def flat(self) -> dict[str, float]:

@@ -9,19 +9,21 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
-from datamodules.recordings import Recording
+from datamodules.recordings import Dataset, Notes, Recording
+from datamodules.samplers import Sampler
 from datamodules.settings import Component, build_component
+from datamodules.splits import Split
 from datamodules.windows import Windows
+from zoo.prepare import Prepared
 
 if TYPE_CHECKING:
-    from zoo.prepare import Prepared
     from zoo.reports.figures import Figure
 
 
 # From how often each row counts, to the metrics. NaN: not defined.
 Scorer = Callable[[np.ndarray], dict[str, float]]
 
-_FIRST_COLUMNS = ["recording", "time_s", "score", "prediction", "target", "group", "fold"]
+_FIRST_COLUMNS = ["row", "recording", "time_s", "score", "prediction", "target", "group", "fold"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Evidence:
     """What a task draws its figures from."""
 
     predictions: Mapping[str, pd.DataFrame]  # of the test fold: the model's, then the baselines'
-    data: "Prepared"
+    data: Prepared
     predict: Callable[[Windows], np.ndarray]
 
     @property
@@ -47,12 +49,8 @@ class Task(Component):
     scores_unlabelled: ClassVar[bool] = False  # whether a window without a target is an error
 
     @abstractmethod
-    def stratum(self, recordings: Sequence[Recording]) -> frozenset[str]:
-        """The classes in a group's recordings. Splits give each part some of every class."""
-
-    @abstractmethod
-    def fit(self, train: Sequence[Recording]) -> Self:
-        """Settle what the target takes from training data."""
+    def prepare(self, dataset: Dataset, split: Split, sampler: Sampler, notes: Notes) -> Prepared:
+        """Labelled samples in three parts. Only the training part is fitted on."""
 
     @abstractmethod
     def label(self, windows: Windows, recordings: Sequence[Recording]) -> Windows:
@@ -61,10 +59,6 @@ class Task(Component):
     def judged_s(self, end_s: np.ndarray) -> np.ndarray:
         """The `time_s` of windows that the sampler gives these times."""
         return end_s
-
-    def missed(self, windows: Windows, recordings: Sequence[Recording]) -> pd.DataFrame | None:
-        """Labelled events for which the sampler gave no window, and which count as errors."""
-        return None
 
     @abstractmethod
     def require_usable(self, windows: Windows, part: str) -> None:
@@ -113,9 +107,9 @@ class Task(Component):
         """Runs of positive windows."""
         raise UserError(f"A model of {self.kind} lists no events; one of crash_detection does.")
 
-    @abstractmethod
     def examples(self, windows: Windows) -> Windows:
-        """A few labelled windows to show, each with a `caption`."""
+        """A few labelled windows to show as images, each with a `caption`."""
+        return windows.take(np.empty(0, int))
 
     @abstractmethod
     def figures(self, evidence: Evidence) -> list["Figure"]: ...

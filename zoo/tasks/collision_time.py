@@ -12,7 +12,8 @@ from datamodules.errors import UserError
 from datamodules.recordings import Recording
 from datamodules.windows import Windows
 from zoo.calibration import Curve
-from zoo.tasks import Evidence, Scorer, Task
+from zoo.tasks import Evidence, Scorer
+from zoo.tasks.grouped import GroupedTask
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 TIME_LEFT = "true_time_to_collision_s"
 
 
-class CollisionTime(Task):
+class CollisionTime(GroupedTask):
     headings: ClassVar[dict[str, str]] = {
         "r2": "R²",
         "mse": "MSE",

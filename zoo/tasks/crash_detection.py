@@ -14,7 +14,8 @@ from datamodules.recordings import Event, Recording
 from datamodules.windows import Windows
 from zoo import metrics
 from zoo.calibration import Decision
-from zoo.tasks import Evidence, Scorer, Task
+from zoo.tasks import Evidence, Scorer
+from zoo.tasks.grouped import GroupedTask
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -23,7 +24,7 @@ _CRASH, _NEAR, _CALM = "crash", "near_crash", "calm"
 _TOLERANCE = 1e-4  # of the time between samples
 
 
-class CrashDetection(Task):
+class CrashDetection(GroupedTask):
     headings: ClassVar[dict[str, str]] = {
         "macro_f1": "macro F1",
         "macro_f1_crashes": "macro F1, crashes alone",
@@ -60,9 +61,6 @@ class CrashDetection(Task):
     def stratum(self, recordings: Sequence[Recording]) -> frozenset[str]:
         kinds = {self._kind(event.label) for r in recordings for event in self._events(r) or ()}
         return frozenset(kinds or [_CALM])
-
-    def fit(self, train: Sequence[Recording]) -> Self:
-        return self
 
     def label(self, windows: Windows, recordings: Sequence[Recording]) -> Windows:
         rate_hz = windows.signals.rate_hz
@@ -106,10 +104,7 @@ class CrashDetection(Task):
         return self.model_copy(update={"decision": decision})
 
     def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
-        if not self.decision:
-            raise UserError("The model has no calibration: its manifest is damaged.")
-        chance = self.decision(scores[:, 1])
-        return {"score": chance, "prediction": (chance >= self.decision.threshold).astype(int)}
+        return Decision.answers(self.decision, scores)
 
     def scorer(self, predictions: pd.DataFrame) -> Scorer:
         target, said = predictions[["target", "prediction"]].to_numpy(bool).T

@@ -13,7 +13,8 @@ from datamodules.recordings import Event, Recording
 from datamodules.samplers.impacts import PEAK
 from datamodules.windows import Windows
 from zoo.novelty import Shapes
-from zoo.tasks import Evidence, Scorer, Task
+from zoo.tasks import Evidence, Scorer
+from zoo.tasks.grouped import GroupedTask
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -22,7 +23,7 @@ UNKNOWN = "unknown"
 _SHORTEST_EVENT_S = 0.5  # an instant cannot be expected to fall on the peak
 
 
-class Impact(Task):
+class Impact(GroupedTask):
     headings: ClassVar[dict[str, str]] = {
         "accuracy": "accuracy",
         "found": "found",
@@ -101,7 +102,7 @@ class Impact(Task):
         return self.model_copy(update={"shapes": Shapes.fit(train, validation, self.unknown_slack)})
 
     def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
-        nearest = prediction = np.array(self.names, object)[scores.argmax(axis=1)]
+        nearest = prediction = np.array(self.names)[scores.argmax(axis=1)]
         if self.shapes:
             strange = self.shapes.distances(windows) > self.shapes.limit
             prediction = np.where(strange, UNKNOWN, nearest)

@@ -11,7 +11,8 @@ from pydantic import field_validator, model_validator
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
 from datamodules.windows import Windows
-from zoo.tasks import Evidence, Scorer, Task
+from zoo.tasks import Evidence, Scorer
+from zoo.tasks.grouped import GroupedTask
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 BINARY = ("non_vru", "vru")
 
 
-class Vru(Task):
+class Vru(GroupedTask):
     headings: ClassVar[dict[str, str]] = {
         "balanced_accuracy": "balanced accuracy",
         "accuracy": "accuracy",
@@ -86,7 +87,7 @@ class Vru(Task):
             )
 
     def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
-        prediction = np.array(self.names, object)[scores.argmax(axis=1)]
+        prediction = np.array(self.names)[scores.argmax(axis=1)]
         if self.classes == "binary":
             return {"score": scores[:, 1], "prediction": prediction}
         vulnerable = scores[:, np.isin(self.names, self.vulnerable)].sum(axis=1)

@@ -1,0 +1,5 @@
+# Naive Bayes.
+estimator: tabular
+kind: linear
+method: naive_bayes
+smoothing: [1.0] # added to each count

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /classifier/boosting@model
+  - /recipe/lethality/boosting
+  - _self_
+model:
+  estimator: tabular

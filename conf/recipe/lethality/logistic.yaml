@@ -1,0 +1,4 @@
+# @package _global_
+encoder:
+  columns:
+    bins: 12

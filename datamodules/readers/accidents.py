@@ -1,0 +1,248 @@
+"""Any table with a row for each accident. It is read as one recording, with a row a second."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pydantic import field_validator
+
+from datamodules import calendar
+from datamodules.cells import Table
+from datamodules.errors import UserError
+from datamodules.files import InputFile, list_tables
+from datamodules.recordings import CATEGORY, Categories, Dataset, Notes, Recording
+from datamodules.sources import Reader
+from datamodules.tables import LayoutError, column_name, read_named
+
+OUTCOME, DATE, INJURY, PLACE = "outcome", "date", "injury", ("latitude", "longitude")
+ROLES = (OUTCOME, DATE, "time", *PLACE, "type", "road", INJURY, "people", "vehicles")
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DERIVED = ("month", "day", "weekday", "hour", "half_day", "cluster", "people_per_vehicle")
+_YES = ("yes", "y", "true", "fatal", "lethal", "sim")
+_NO = ("no", "n", "false", "non-fatal", "non_fatal", "nonfatal", "not fatal", "not-lethal", "não")
+_IDENTIFIER = re.compile(r"(.*_)?(id|index|uuid|reference|row)|unnamed.*")
+
+Columns = dict[str, np.ndarray | Categories]
+
+
+class Accidents(Reader):
+    columns: dict[str, str | None]  # for each role, its header if that is another
+    fatal: tuple[str, ...]
+    inputs: tuple[str, ...] | None
+    categories: tuple[str, ...]
+    date_order: calendar.DateOrder | None
+    hhmm: bool | None
+
+    @field_validator("columns")
+    @classmethod
+    def _roles(cls, columns: dict[str, str | None]) -> dict[str, str | None]:
+        if unknown := sorted(columns.keys() - {*ROLES}):
+            raise ValueError(f"{unknown[0]} is no role. Name other columns in data.inputs.")
+        return columns
+
+    def with_settings(self, changes: Mapping[str, Any]) -> Reader:
+        columns = self.columns | changes.get("columns", {})
+        return self.check({**self.plain(), **changes, "columns": columns}, "data")
+
+    def files(self, path: Path) -> list[InputFile]:
+        return list_tables(path)
+
+    def settled(self, notes: Notes) -> Self:
+        """Which columns are inputs and which are text, and how dates and hours are written."""
+        table = self._joined(self.location, notes, training=True)
+        names = [name for name in table.names if name not in ROLES]
+        inputs, categories = [], set(map(column_name, self.categories))
+        for name in map(column_name, names if self.inputs is None else self.inputs):
+            if name not in names:
+                raise UserError(
+                    f"{table.where} has no column {name} for data.inputs, or it has a role."
+                )
+            values = table.categories(name)
+            counts = np.bincount(values.codes + 1, minlength=len(values.names) + 1)[1:]
+            numbers = counts @ np.array([_is_number(text) for text in values.names], int)
+            if numbers < 0.9 * counts.sum():
+                categories.add(name)
+            if self.inputs is None and (flaw := _flaw(table, name, counts, name in categories)):
+                notes[f"column {name} left out: {flaw}"] = 1
+            else:
+                inputs.append(name)
+        dates, clocks = self._calendar(table)
+        found = {
+            "inputs": tuple(inputs),
+            "categories": tuple(name for name in inputs if name in categories),
+            "date_order": dates and calendar.date_order(dates, self.date_order, table.where),
+            "hhmm": bool(clocks and calendar.is_hhmm(clocks)) if self.hhmm is None else self.hhmm,
+        }
+        return self.model_copy(update=found)
+
+    def load(self, notes: Notes) -> Dataset:
+        return Dataset(
+            [self.records(self._joined(self.location, notes, training=True), notes, True)]
+        )
+
+    def read(self, path: Path, notes: Notes) -> Iterator[Recording]:
+        yield self.records(self._joined(path, notes, training=False), notes)
+
+    def read_table(self, source: InputFile | pd.DataFrame, notes: Notes) -> Iterator[Recording]:
+        yield self.records(self._table(source, training=False), notes)
+
+    def records(self, table: Table, notes: Notes, training: bool = False) -> Recording:
+        def counted(name: str, values: np.ndarray, cells: Categories) -> np.ndarray:
+            """What cannot be read counts as missing, unless most of the column is such."""
+            bad = np.isnan(values) & (cells.codes >= 0)
+            if bad.sum() > max(5, (cells.codes >= 0).sum() / 2):
+                example = cells.names[cells.codes[bad][0]][:40]
+                raise UserError(
+                    f"{table.where}: most values of {name}, such as {example!r}, cannot be one."
+                )
+            notes[f"impossible values of {name} taken as missing"] += int(bad.sum())
+            return values.astype(np.float32)
+
+        signals: Columns = {}
+        dates, clocks = self._calendar(table)
+        if dates:
+            order = calendar.date_order(dates, self.date_order, table.where)
+            signals |= _of_date(counted(DATE, calendar.days(dates, order), dates))
+        if clocks:
+            hhmm = calendar.is_hhmm(clocks) or bool(
+                self.hhmm and max(map(len, clocks.names), default=0) < 3
+            )
+            signals["hour"] = hour = counted("time", calendar.hours(clocks, hhmm), clocks)
+            signals["half_day"] = Categories(
+                np.nan_to_num(hour // 12, nan=-1).astype(int), ("am", "pm")
+            )
+        if all(name in table for name in PLACE):
+            place = np.stack([self._numbers(table, name, plain=True) for name in PLACE])
+            place[abs(place) > [[90], [180]]] = np.nan
+            place[:, (place == 0).all(axis=0)] = np.nan  # what many systems write for unknown
+            for name, values in zip(PLACE, place, strict=True):
+                signals[name] = counted(name, values, table.categories(name))
+        for name in ("type", "road", INJURY, "people", "vehicles", *(self.inputs or ())):
+            if name in table and name in ("type", "road", INJURY, *self.categories):
+                signals[name] = table.categories(name, _category)
+            elif name in table:
+                signals[name] = counted(name, self._numbers(table, name), table.categories(name))
+        if {"people", "vehicles"} <= signals.keys():
+            people, vehicles = (np.asarray(signals[name]) for name in ("people", "vehicles"))
+            signals["people_per_vehicle"] = people / np.maximum(vehicles, 1)
+        if OUTCOME in table:
+            signals[OUTCOME] = self._outcome(table, training)
+        signals |= self._extra(table)
+        units = {n: CATEGORY if isinstance(v, Categories) else "number" for n, v in signals.items()}
+        return Recording(table.where, np.arange(len(table), dtype=float), signals, units, 1.0)
+
+    def _extra(self, table: Table) -> Columns:
+        """What a format derives from its own columns."""
+        return {}
+
+    def _numbers(self, table: Table, name: str, plain: bool = False) -> np.ndarray:
+        """With `plain`, no value is large enough for thousands marks, so a comma is a point."""
+        cells = table.categories(name)
+        texts = [text.replace("\N{MINUS SIGN}", "-") for text in cells.names]
+        if plain:
+            texts = [text.replace(",", ".") for text in texts]
+            texts = [text if re.fullmatch(r"[^.]*\.?[^.]*", text) else "" for text in texts]
+        distinct = pa.table(
+            {name: pa.array([t if _is_number(t) else "" for t in texts], pa.string())}
+        )
+        try:
+            values = Table(table.where, distinct).numbers([name])[0]
+        except UserError as error:  # its row is a place among the distinct values
+            raise UserError(re.sub(r", data row \d+", "", str(error))) from None
+        return np.append(values, np.nan)[cells.codes]
+
+    def _outcome(self, table: Table, training: bool) -> np.ndarray:
+        cells, fatal = table.categories(OUTCOME, _category), set(map(_category, self.fatal))
+        known: dict[str, bool] = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+        known |= {text: text != "0" for text in cells.names if text.isdecimal()}
+        if fatal:
+            known = {text: text in fatal for text in cells.names}
+        values = np.array([*(known.get(text, np.nan) for text in cells.names), np.nan], np.float32)
+        unknown = np.isnan(values[cells.codes]) & (cells.codes >= 0)
+        share = values[cells.codes][~np.isnan(values[cells.codes])].sum() / len(table)
+        if training and (unknown.mean() > 0.05 or not 0 < share < 0.5):
+            raise UserError(
+                f"The outcome in {table.where} holds {', '.join(cells.present()[:8])[:200]}, of "
+                f"which {share:.0%} read as fatal. Name the fatal values, as in 'data.fatal=[1]'."
+            )
+        return values[cells.codes]
+
+    def _calendar(self, table: Table) -> tuple[Categories | None, Categories | None]:
+        dates, clocks = calendar.split_clock(table, DATE) if DATE in table else (None, None)
+        if "time" in table:
+            before, after = calendar.split_clock(table, "time")
+            return dates, after if (after.codes >= 0).sum() >= (before.codes >= 0).sum() else before
+        # Spreadsheets write midnight after every plain date.
+        return dates, clocks if clocks and {*clocks.names} - {"00:00:00"} else None
+
+    def _table(self, source: InputFile | pd.DataFrame, training: bool) -> Table:
+        headers = {role: [self.columns.get(role) or role] for role in ROLES}
+        headers[OUTCOME] += [] if self.columns.get(OUTCOME) else ["fatal"]
+        named = [role for role in ROLES if self.columns.get(role) or role == OUTCOME]
+        required = {role: headers.pop(role) for role in named if training}
+        optional = headers | {name: [name] for name in self.inputs or ()}
+        try:
+            table = read_named(source, required, optional, own_names=False, others=True)
+        except LayoutError as error:
+            advice = " Name its headers, as in data.columns.outcome=HEADER." * (
+                "no column" in str(error)
+            )
+            raise LayoutError(f"{error}{advice}") from None
+        # Of a file's own `hour` and the one derived from its time, the derived one is used.
+        derived = {"month": DATE, "day": DATE, "weekday": DATE, "hour": "time", "half_day": "time"}
+        twins = [name for name in _DERIVED if name in table and derived.get(name, name) in table]
+        return Table(table.where, table.columns.drop_columns(twins))
+
+    def _joined(self, path: Path, notes: Notes, training: bool) -> Table:
+        """Every table at `path`, in the order of their names."""
+        tables: dict[bytes, Table] = {}
+        for file in (files := list_tables(path)):
+            content = hashlib.sha256(file.read()).digest() if len(files) > 1 else b""
+            if content in tables:  # as a zip beside its unpacked file gives
+                notes["second copies of a table left out"] = 1
+            else:
+                tables[content] = self._table(file, training)
+        if not tables:
+            raise UserError(f"{path} holds no table.")
+        parts = [table.columns for table in tables.values()]
+        joined = pa.concat_tables(parts, promote_options="default")
+        filled = [
+            column.fill_null("") if column.null_count else column for column in joined.columns
+        ]
+        return Table(str(path), pa.table(filled, joined.column_names))
+
+
+def _of_date(days: np.ndarray) -> Columns:
+    dates = pd.DatetimeIndex(pd.to_datetime(days.astype(float), unit="D"))
+    weekdays = np.nan_to_num(dates.weekday.to_numpy(float), nan=-1).astype(int)
+    month, day = (part.to_numpy(np.float32) for part in (dates.month, dates.day))
+    return {DATE: days, "month": month, "day": day, "weekday": Categories(weekdays, WEEKDAYS)}
+
+
+def _is_number(text: str) -> bool:
+    return re.fullmatch(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?", text) is not None
+
+
+def _category(text: str) -> str:
+    """A spreadsheet or pandas may write the code 116 as 116.0."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(text.casefold().split()))
+
+
+def _flaw(table: Table, name: str, counts: np.ndarray, text: bool) -> str | None:
+    if len(counts) < 2 and counts.sum() in (0, len(table)):
+        return "it never changes"
+    if _IDENTIFIER.fullmatch(name) or (text and len(counts) > max(20, len(table) / 2)):
+        return "it names or describes single rows"
+    if not text and len(counts) > 0.99 * len(table):
+        cells = table.categories(name).names[:1000]
+        if all(cell.isdecimal() for cell in cells):
+            return "it numbers the rows"
+    return None
+
+
+COMPONENT = Accidents

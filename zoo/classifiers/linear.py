@@ -1,0 +1,66 @@
+"""Classifiers whose log-odds are a weighted sum of the features."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import safetensors.numpy
+from pydantic import Field, PositiveFloat
+from scipy.special import expit
+
+from datamodules.settings import Component
+from zoo.classifiers import Classifier, Labelled
+from zoo.estimators import Context
+
+_FILE = "linear.safetensors"
+_MOST_ROWS = 200_000
+
+
+class LinearSettings(Component):
+    method: Literal["logistic", "naive_bayes"]
+    smoothing: tuple[PositiveFloat, ...] = Field(min_length=1)
+
+
+class Linear(Classifier):
+    schema = LinearSettings
+    settings: LinearSettings
+    weights: np.ndarray  # (features + 1,), the offset last
+
+    def fit(self, train: Labelled, validation: Labelled, context: Context) -> np.ndarray:
+        rows = np.random.default_rng(context.seed).permutation(len(train.windows))[:_MOST_ROWS]
+        features, target, found = train.features[rows], train.windows.target[rows], []
+        for smoothing in self.settings.smoothing:
+            self.weights = self._solve(features, target, smoothing)
+            found.append((validation.loss(self.predict(validation.features)), self.weights))
+        self.weights = min(found, key=lambda pair: pair[0])[1]
+        return self.predict(validation.features)
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        chances = expit(features.astype(float) @ self.weights[:-1] + self.weights[-1])
+        return np.stack([1 - chances, chances], axis=1)
+
+    def save(self, folder: Path) -> None:
+        (folder / _FILE).write_bytes(safetensors.numpy.save({"weights": self.weights}))
+
+    def load(self, folder: Path, classes: int) -> None:
+        self.weights = safetensors.numpy.load_file(folder / _FILE)["weights"]
+
+    def describe(self) -> str:
+        return "Logistic regression" if self.settings.method == "logistic" else "Naive Bayes"
+
+    def _solve(self, features: np.ndarray, target: np.ndarray, smoothing: float) -> np.ndarray:
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.naive_bayes import MultinomialNB
+
+        if self.settings.method == "logistic":
+            fitted = LogisticRegression(C=1 / smoothing, solver="newton-cholesky")
+            fitted.fit(features.astype(float), target)
+            return np.append(fitted.coef_, fitted.intercept_)
+        # Where each column of the table sets one feature, this is naive Bayes over categories.
+        fitted = MultinomialNB(alpha=smoothing).fit(features > 0, target)
+        return np.append(
+            np.diff(fitted.feature_log_prob_, axis=0), np.diff(fitted.class_log_prior_)
+        )
+
+
+COMPONENT = Linear

@@ -1,0 +1,146 @@
+"""The risk that an accident in a table of police records was fatal."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from datamodules.errors import UserError
+from datamodules.readers.accidents import DATE, INJURY, OUTCOME
+from datamodules.recordings import Dataset, Notes, Recording
+from datamodules.samplers import Sampler
+from datamodules.samplers.rows import RowSampler
+from datamodules.splits import Split
+from datamodules.tables import column_name
+from datamodules.windows import Windows
+from zoo import metrics
+from zoo.calibration import Decision
+from zoo.prepare import Prepared
+from zoo.tasks import Evidence, Scorer, Task
+
+if TYPE_CHECKING:
+    from zoo.reports.figures import Figure
+
+_OF_HARM = re.compile(
+    "injur|casualt|wound|unharmed|severity|kill|death|dead|fatal|ferid|^ilesos|ignorad|morto|herid"
+)
+
+
+class Lethality(Task):
+    headings: ClassVar[dict[str, str]] = {
+        "average_precision": "average precision",
+        "f1": "F1",
+        "kappa": "kappa",
+    }
+    unit = "rows"
+
+    allow: tuple[str, ...]
+    decision: Decision | None = None
+
+    @property
+    def caveat(self) -> str:
+        return f", allowing {', '.join(self.allow)}" * bool(self.allow)
+
+    def prepare(self, dataset: Dataset, split: Split, sampler: Sampler, notes: Notes) -> Prepared:
+        """Accidents are independent, so each row is a group of its own."""
+        from zoo.leaks import find_leaks
+
+        assert isinstance(sampler, RowSampler)
+        (table,) = dataset.recordings
+        days = table.signals.get(DATE)
+        rows = split.rows(
+            np.asarray(table.signals[OUTCOME]), days if days is None else np.asarray(days), notes
+        )
+        signals = {name: values[rows["train"]] for name, values in table.signals.items()}
+        sampler = sampler.fit([replace(table, signals=signals)])
+        windows = self.label(sampler([table], notes), [table])
+        parts = {name: windows.take(own) for name, own in rows.items()}
+        for name, part in parts.items():
+            self.require_usable(part, name)
+        allowed = set(map(column_name, self.allow))
+        if leaks := find_leaks(parts["train"], allowed):
+            excluded, kept = (",".join([*own, *leaks]) for own in (sampler.exclude, self.allow))
+            raise UserError(
+                f"{', '.join(leaks)} all but give{'s' * (len(leaks) == 1)} the outcome away. "
+                f"Exclude what is known only afterwards, 'sampler.exclude=[{excluded}]', or allow "
+                f"what is known at the scene, 'task.allow=[{kept}]'."
+            )
+        # The dead are not counted as injured, so such columns give a part of the outcome away.
+        names = {channel.name for channel in sampler.fitted.channels} - {*allowed, INJURY}
+        if harms := sorted(filter(_OF_HARM.search, names)):
+            for name in harms:
+                notes[f"column {name} left out, as an outcome; task.allow keeps it"] = 1
+            sampler = sampler.without(harms)
+            windows = self.label(sampler([table], Counter()), [table])
+            parts = {name: windows.take(own) for name, own in rows.items()}
+        parts["test"].index["fold"] = split.fold
+        return Prepared(self, sampler, None, dataset.fingerprint(), **parts, missed=None)
+
+    def label(self, windows: Windows, recordings: Sequence[Recording]) -> Windows:
+        target = recordings[0].signals.get(OUTCOME, np.nan)
+        return replace(
+            windows, index=windows.index.assign(target=target), classes=2, balanced=False
+        )
+
+    def require_usable(self, windows: Windows, part: str) -> None:
+        least = 5 if part == "train" else 1
+        if min(fatal := windows.target.sum(), len(windows) - fatal) < least:
+            raise UserError(
+                f"Of the {len(windows)} {part} rows, {fatal} are fatal; each outcome needs {least}. "
+                "Add accidents, or change the split."
+            )
+
+    def calibrate(self, scores: np.ndarray, train: Windows, validation: Windows) -> Self:
+        return self.model_copy(
+            update={"decision": Decision.fit(scores[:, 1], validation, metrics.f1)}
+        )
+
+    def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
+        return Decision.answers(self.decision, scores)
+
+    def scorer(self, predictions: pd.DataFrame) -> Scorer:
+        counts = metrics.counter(*predictions[["target", "prediction"]].to_numpy(bool).T)
+        precision = metrics.precision_curve(predictions)
+
+        def scores(weight: np.ndarray) -> dict[str, float]:
+            own = counts(weight)
+            return {
+                "average_precision": precision(weight),
+                "f1": float(metrics.f1(*own)),
+                "kappa": metrics.kappa(*own),
+            }
+
+        return scores
+
+    def sizes(self, predictions: pd.DataFrame) -> dict[str, int]:
+        return {self.unit: len(predictions)}
+
+    def describe(self) -> str:
+        assert self.decision
+        return (
+            "The score is the probability that someone died, where deaths are as common as in the "
+            f"training data. From {self.decision.threshold:.3f} up, which is best for F1 on "
+            "validation rows, the prediction is 1. The factors behind it are associations, not "
+            "causes: changing one need not change the risk."
+        )
+
+    def figures(self, evidence: Evidence) -> list["Figure"]:
+        from zoo.reports import binary, lethality
+
+        known = evidence.data.train.join(evidence.data.validation)
+        ranking = lethality.chi_squares(known)
+        return [
+            binary.precision_against_recall(evidence.predictions),
+            binary.reliability(evidence.own),
+            lethality.chi_square_ranking(ranking),
+            lethality.permutation_importance(evidence.data.test, evidence.predict),
+            lethality.rates_by_factor(known, list(ranking.index)),
+            *lethality.cluster_map(known, getattr(evidence.data.sampler, "centres", ())),
+        ]
+
+
+COMPONENT = Lethality
