@@ -81,7 +81,6 @@ class Split(Settings):
         from sklearn.model_selection import StratifiedKFold, train_test_split
 
         rows, folds = np.flatnonzero(~np.isnan(target)), self.folds or _FOLDS
-        notes["rows without an outcome left out"] += len(target) - len(rows)
         if self.file:
             raise UserError("split.file deals groups, and a table has none. Use split.folds.")
         if self.test_from:

@@ -19,6 +19,7 @@ import fakes
 from conftest import QUICK, finish, start
 
 SMALL_FLEET = ["data.vehicles=40", "data.minutes=8"]
+TASK_OF = dict.fromkeys(["accidents", "prf"], "task=lethality")
 
 
 def metrics(folder):
@@ -192,6 +193,9 @@ def test_an_interrupted_run_resumes_to_the_same_weights(roadzoo, on_study, tmp_p
         ("task=vru model=templates", "cannot serve task=vru. Choose from: alexnet"),
         ("task=impact stack=mean", "no consecutive windows"),
         ("task=impact sampler.threshold_m_s2=99", "sampler.threshold_m_s2=99"),
+        ("task=lethality model=resnet18", "cannot serve task=lethality. Choose from: bagging"),
+        ("task=lethality data.rows=40", "The rarer outcome has"),
+        ("task=lethality split.test_from=2030-01-01", "Of 0 test rows"),
         ("data.vehicles=4", "Too few groups"),
         ("split.fold=5", "Folds that do: 0, 1, 2, 3, 4"),
         ("sampler.window_s=3", "multiple of the 2 s"),
@@ -230,7 +234,8 @@ def test_everything_that_is_listed_composes(roadzoo):
         for name, description in choices(group).items():
             assert re.search(rf"{name} +{re.escape(description)}", listed)
             assert description
-            named = {"timm": ["model.name=resnet18"], "recordings": ["task=vru"]}.get(name, [])
+            named = {"timm": ["model.name=resnet18"]}.get(name, [])
+            named += [TASK_OF[name]] if name in TASK_OF else []
             assert compose([f"{group}={name}", *named])["model"]["estimator"]
 
 

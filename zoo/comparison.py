@@ -209,7 +209,7 @@ def _refuse(one: object, other: object, reason: str) -> None:
 
 
 def _name(entries: Sequence[Entry]) -> None:
-    """The model, and the settings that tell its recipes apart."""
+    """The model, and the settings that tell its recipes apart: not those that most share."""
     by_model = defaultdict(list)
     for entry in entries:
         by_model[entry.runs[0].summary.model].append(entry)
@@ -226,11 +226,17 @@ def _name(entries: Sequence[Entry]) -> None:
                 words = [
                     f"{key.removesuffix('.kind')}={_spell(entry.settings[key])}"
                     for key in shown
-                    if key in entry.settings
+                    if key in entry.settings and not _is_usual(key, entry, own)
                 ]
                 entry.name = " ".join([model, *words])
             if len({entry.name for entry in own}) == len(own):
                 break
+
+
+def _is_usual(key: str, entry: Entry, entries: Sequence[Entry]) -> bool:
+    return (
+        sum(other.settings.get(key) == entry.settings[key] for other in entries) > len(entries) / 2
+    )
 
 
 def _spell(value: object) -> str:

@@ -22,6 +22,7 @@ def levels(values: np.ndarray, categorical: bool, bins: int) -> np.ndarray:
 
 def find_leaks(train: Windows, allowed: set[str]) -> list[str]:
     """The names of such columns. Each row is judged by the others, so no rare value is blamed."""
+    train = train.take(~train.index["group"].duplicated().to_numpy())
     train = train.take(np.random.default_rng(0).permutation(len(train))[:_MOST_ROWS])
     rows, target, fold = train[:][..., 0], train.target, np.arange(len(train)) % _FOLDS
     if not 0 < target.mean() < 1:

@@ -16,3 +16,4 @@ columns:
 # What is known on arrival at the scene.
 inputs: [uf, br, km, municipio, fase_dia, sentido_via, condicao_metereologica, tracado_via, uso_solo]
 categories: [br]
+date_order: day_first

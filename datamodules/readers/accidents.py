@@ -219,7 +219,7 @@ class Accidents(Reader):
 
 def _of_date(days: np.ndarray) -> Columns:
     dates = pd.DatetimeIndex(pd.to_datetime(days.astype(float), unit="D"))
-    weekdays = np.nan_to_num(dates.weekday.to_numpy(float), nan=-1).astype(int)
+    weekdays = np.nan_to_num(dates.day_of_week.to_numpy(float), nan=-1).astype(int)
     month, day = (part.to_numpy(np.float32) for part in (dates.month, dates.day))
     return {DATE: days, "month": month, "day": day, "weekday": Categories(weekdays, WEEKDAYS)}
 

@@ -72,7 +72,7 @@ class Police(Simulator):
         vehicles = np.where(alone, 1, 2 + random.poisson(0.2, count))
         people = vehicles + random.poisson(0.5 * vehicles) + (kind == "pedestrian")
         odds = -4.2 + by_kind + by_road + by_weather + 0.9 * ((hour < 5) | (hour > 21))
-        odds += 0.3 * (dates.weekday >= 5) + 0.35 * (people / vehicles - 1)
+        odds += 0.3 * (dates.day_of_week >= 5) + 0.35 * (people / vehicles - 1)
         odds += 4 * np.hypot(*away.T).clip(max=0.4)
         harm = odds + random.logistic(size=count)
         injury = np.digitize(harm + random.normal(0, 2.5, count), [-4.5, -1])

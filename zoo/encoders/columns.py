@@ -72,10 +72,11 @@ class RowFeatures(Encoder):
 
     def hide_own_labels(self, train: Windows, features: np.ndarray) -> None:
         """Each training row gets the rates of the other folds, as an unseen row would."""
-        target, fold = (
-            torch.tensor(train.target),
-            torch.randperm(len(train), generator=torch.Generator().manual_seed(0)) % _FOLDS,
+        groups = torch.tensor(train.index["group"].to_numpy())
+        folds = torch.randint(
+            _FOLDS, (int(groups.max()) + 1,), generator=torch.Generator().manual_seed(0)
         )
+        target, fold = torch.tensor(train.target), folds[groups]
         first, rates = len(self.names) - 2 * len(self.rates), _Rates()
         every = self._keys(torch.from_numpy(train[:])[..., 0])[: len(self.rates)]
         for column, keys in zip(range(first, len(self.names), 2), every, strict=True):

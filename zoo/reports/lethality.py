@@ -17,7 +17,7 @@ from zoo.leaks import levels
 from zoo.reports.binary import wilson
 from zoo.reports.figures import COLOURS, WRONG, Figure, new_plot, plain_text, ranking
 
-_MOST_LEVELS, _BINS = 31, 10
+_MOST_LEVELS, _LEAST_ROWS, _BINS = 31, 10, 10
 _FACTORS, _SHOWN_LEVELS, _MOST_BARS = 6, 24, 40
 _PERMUTED_ROWS, _REPEATS = 10_000, 3
 # Shuffled one by one, these would make rows that cannot be, or stand in for each other.
@@ -33,9 +33,10 @@ def outcomes_by_level(windows: Windows, number: int) -> pd.DataFrame:
     channel, values = windows.signals.channels[number], windows.values[windows.ends, number]
     if channel.categories is not None:
         values = np.where((values < 0) | (values >= _MOST_LEVELS), _MOST_LEVELS, values)
-    few = len(np.unique(values)) <= _MOST_LEVELS + 1
+    counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    few = len(counts) <= _MOST_LEVELS and bool((counts >= _LEAST_ROWS).all())
     rows = pd.DataFrame({"value": values, "fatal": windows.target})
-    groups = rows.groupby(levels(values, few, _BINS))
+    groups = rows.groupby(levels(values, few or channel.categories is not None, _BINS))
     table = groups["fatal"].agg(rows="size", fatal="sum")
     limits = groups["value"].agg(["min", "max"]).to_numpy()
     return table.set_axis([_level_name(channel, *pair) for pair in limits])

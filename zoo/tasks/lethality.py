@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
-from datamodules.readers.accidents import DATE, INJURY, OUTCOME
+from datamodules.readers.accidents import DATE, INJURY, OUTCOME, PLACE
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.samplers import Sampler
 from datamodules.samplers.rows import RowSampler
@@ -25,6 +25,7 @@ from zoo.tasks import Evidence, Scorer, Task
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
 
+_CHANCE_REPEATS = 0.02  # so many rows may share an hour and a place without being one accident
 _OF_HARM = re.compile(
     "injur|casualt|wound|unharmed|severity|kill|death|dead|fatal|ferid|^ilesos|ignorad|morto|herid"
 )
@@ -46,19 +47,29 @@ class Lethality(Task):
         return f", allowing {', '.join(self.allow)}" * bool(self.allow)
 
     def prepare(self, dataset: Dataset, split: Split, sampler: Sampler, notes: Notes) -> Prepared:
-        """Accidents are independent, so each row is a group of its own."""
+        """Accidents are independent, so each is a group of its own."""
         from zoo.leaks import find_leaks
 
         assert isinstance(sampler, RowSampler)
         (table,) = dataset.recordings
-        days = table.signals.get(DATE)
-        rows = split.rows(
-            np.asarray(table.signals[OUTCOME]), days if days is None else np.asarray(days), notes
-        )
+        accident = _accidents(table, notes)
+        known = pd.DataFrame({name: table.signals.get(name, np.nan) for name in (OUTCOME, DATE)})
+        labelled, each = known[OUTCOME].notna().to_numpy(), known.groupby(accident).max()
+        notes["rows without an outcome left out"] += int((~labelled).sum())
+        days = each[DATE].to_numpy() if DATE in table.signals else None
+        dealt = split.rows(each[OUTCOME].to_numpy(), days, notes)
+        rows = {
+            name: np.flatnonzero(np.isin(accident, own) & labelled) for name, own in dealt.items()
+        }
+
+        def cut(sampler: RowSampler, notes: Notes) -> dict[str, Windows]:
+            windows = self.label(sampler([table], notes), [table])
+            windows.index["group"] = accident
+            return {name: windows.take(own) for name, own in rows.items()}
+
         signals = {name: values[rows["train"]] for name, values in table.signals.items()}
         sampler = sampler.fit([replace(table, signals=signals)])
-        windows = self.label(sampler([table], notes), [table])
-        parts = {name: windows.take(own) for name, own in rows.items()}
+        parts = cut(sampler, notes)
         for name, part in parts.items():
             self.require_usable(part, name)
         allowed = set(map(column_name, self.allow))
@@ -75,8 +86,7 @@ class Lethality(Task):
             for name in harms:
                 notes[f"column {name} left out, as an outcome; task.allow keeps it"] = 1
             sampler = sampler.without(harms)
-            windows = self.label(sampler([table], Counter()), [table])
-            parts = {name: windows.take(own) for name, own in rows.items()}
+            parts = cut(sampler, Counter())
         parts["test"].index["fold"] = split.fold
         return Prepared(self, sampler, None, dataset.fingerprint(), **parts, missed=None)
 
@@ -90,7 +100,7 @@ class Lethality(Task):
         least = 5 if part == "train" else 1
         if min(fatal := windows.target.sum(), len(windows) - fatal) < least:
             raise UserError(
-                f"Of the {len(windows)} {part} rows, {fatal} are fatal; each outcome needs {least}. "
+                f"Of {len(windows)} {part} rows, {fatal} are fatal; each outcome needs {least}. "
                 "Add accidents, or change the split."
             )
 
@@ -141,6 +151,21 @@ class Lethality(Task):
             lethality.rates_by_factor(known, list(ranking.index)),
             *lethality.cluster_map(known, getattr(evidence.data.sampler, "centres", ())),
         ]
+
+
+def _accidents(table: Recording, notes: Notes) -> np.ndarray:
+    """For each row, the number of its accident. Some tables have a row for each person."""
+    rows, keys = np.arange(len(table.time_s)), [DATE, "hour", *PLACE]
+    if not {DATE, *PLACE} <= table.signals.keys():
+        return rows
+    frame = pd.DataFrame({name: table.signals[name] for name in keys if name in table.signals})
+    frame = frame.assign(alone=np.where(frame.isna().any(axis=1), rows, -1))
+    accident = frame.groupby(list(frame), dropna=False, sort=False).ngroup().to_numpy()
+    repeats = len(rows) - 1 - int(accident.max())
+    if repeats <= _CHANCE_REPEATS * len(rows):
+        return rows
+    notes["rows with the time and place of another, kept in its fold"] += repeats
+    return np.asarray(accident)
 
 
 COMPONENT = Lethality

@@ -6,7 +6,7 @@ encoder:
 model:
   trees: 1000
   leaves: 16
-  learning_rate: 0.025
+  learning_rate: 0.04
   feature_share: 0.4
   l2: 20.0
   random_cuts: true
