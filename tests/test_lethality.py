@@ -154,7 +154,7 @@ def test_another_city_s_table_gives_the_clean_table_s_result(roadzoo):
     rows["fatal"] = rows["fatal"].map({1: "Getötet", 0: "Leicht"})
     rows["date"] = pd.to_datetime(rows["date"]).dt.strftime("%d.%m.%Y")
     text = rows.rename(columns=names).to_csv(index=False, sep=";", decimal=",")
-    Path("own.csv").write_text(f"Unfälle\n\n{text}", "cp1252")
+    Path("own.csv").write_text(f"Unfälle\n\n{text}Gesamt{';' * 11}250\n", "cp1252")
     mapping = [
         f"data.columns.{role.replace('fatal', 'outcome')}={name}" for role, name in names.items()
     ]

@@ -25,6 +25,7 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 _DERIVED = ("month", "day", "weekday", "hour", "half_day", "cluster", "people_per_vehicle")
 _YES = ("yes", "y", "true", "fatal", "lethal", "sim")
 _NO = ("no", "n", "false", "non-fatal", "non_fatal", "nonfatal", "not fatal", "not-lethal", "não")
+_TOTALS = ("total", "totals", "grand total", "sum", "soma", "summe", "gesamt")
 _IDENTIFIER = re.compile(r"(.*_)?(id|index|uuid|reference|row)|unnamed.*")
 
 Columns = dict[str, np.ndarray | Categories]
@@ -89,7 +90,7 @@ class Accidents(Reader):
         yield self.records(self._joined(path, notes, training=False), notes)
 
     def read_table(self, source: InputFile | pd.DataFrame, notes: Notes) -> Iterator[Recording]:
-        yield self.records(self._table(source, training=False), notes)
+        yield self.records(self._table(source, notes, training=False), notes)
 
     def records(self, table: Table, notes: Notes, training: bool = False) -> Recording:
         def counted(name: str, values: np.ndarray, cells: Categories) -> np.ndarray:
@@ -180,7 +181,7 @@ class Accidents(Reader):
         # Spreadsheets write midnight after every plain date.
         return dates, clocks if clocks and {*clocks.names} - {"00:00:00"} else None
 
-    def _table(self, source: InputFile | pd.DataFrame, training: bool) -> Table:
+    def _table(self, source: InputFile | pd.DataFrame, notes: Notes, training: bool) -> Table:
         headers = {role: [self.columns.get(role) or role] for role in ROLES}
         headers[OUTCOME] += [] if self.columns.get(OUTCOME) else ["fatal"]
         named = [role for role in ROLES if self.columns.get(role) or role == OUTCOME]
@@ -196,7 +197,10 @@ class Accidents(Reader):
         # Of a file's own `hour` and the one derived from its time, the derived one is used.
         derived = {"month": DATE, "day": DATE, "weekday": DATE, "hour": "time", "half_day": "time"}
         twins = [name for name in _DERIVED if name in table and derived.get(name, name) in table]
-        return Table(table.where, table.columns.drop_columns(twins))
+        last = {str(cell).strip(" :").casefold() for cell in table.columns[-1:].to_pylist()[0].values()}
+        rows = len(table) - (len(table) > 1 and "" in last and not last.isdisjoint(_TOTALS))
+        notes["rows of totals left out"] += len(table) - rows
+        return Table(table.where, table.columns.drop_columns(twins)[:rows])
 
     def _joined(self, path: Path, notes: Notes, training: bool) -> Table:
         """Every table at `path`, in the order of their names."""
@@ -206,7 +210,7 @@ class Accidents(Reader):
             if content in tables:  # as a zip beside its unpacked file gives
                 notes["second copies of a table left out"] = 1
             else:
-                tables[content] = self._table(file, training)
+                tables[content] = self._table(file, notes, training)
         if not tables:
             raise UserError(f"{path} holds no table.")
         parts = [table.columns for table in tables.values()]
