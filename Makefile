@@ -1,13 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: train test lint
+.PHONY: train test test-slurm lint
 
 train: $(VENV)/.installed
 	$(VENV)/bin/python train.py model=efficientnet_b4 task=collision_time $(ARGS)
 
 test: $(VENV)/.installed
-	$(VENV)/bin/python -m pytest -q $(ARGS)
+	OMP_NUM_THREADS=1 $(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+test-slurm: $(VENV)/.installed
+	PYTHON=$(VENV)/bin/python .ci/slurm $(ARGS)
 
 lint: $(VENV)/.installed
 	$(VENV)/bin/ruff check .

@@ -28,6 +28,10 @@ split:
   seed: 0
   validation_share: 0.15 # of the groups outside the test fold
 
+cache: # decoded data and frozen features, shared between runs
+  dir: null # null: .cache in a sweep's output_dir, and none for a single run
+  max_gb: 10.0
+
 features: # for a classifier
   others: [] # more models whose features join, such as [handcrafted]
   keep: null # how many of an encoder's features recursive elimination leaves; null: all

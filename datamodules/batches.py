@@ -1,11 +1,13 @@
 """Batches for Lightning, gathered whole instead of sample by sample."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import lightning
 import numpy as np
 import torch
+
+from datamodules.errors import UserError
 
 Inputs = tuple[torch.Tensor, ...]
 
@@ -27,6 +29,7 @@ class _Batches:
     size: int
     # With a shuffle, batches are all whole: the few left over differ from epoch to epoch.
     shuffle: Callable[[], np.random.Generator] | None = None
+    share: slice = field(default_factory=lambda: slice(None))  # of each batch, for this process
 
     def __len__(self) -> int:
         count = len(self.examples.targets)
@@ -38,18 +41,32 @@ class _Batches:
             self.shuffle().permutation(len(targets)) if self.shuffle else np.arange(len(targets))
         )
         for rows in torch.from_numpy(order).to(targets.device).split(self.size)[: len(self)]:
-            yield self.examples.inputs(rows), targets[rows]
+            yield self.examples.inputs(rows[self.share]), targets[rows[self.share]]
 
 
 class BatchModule(lightning.LightningDataModule):
-    """The order of an epoch follows from the seed and its number, so a resumed run repeats it."""
+    """The order of an epoch follows from the seed and its number, so a resumed run repeats it.
+
+    Several processes share each training batch. Each of them validates on everything.
+    """
 
     def __init__(
-        self, train: Examples, validation: Examples | None, batch_size: int, seed: int
+        self,
+        train: Examples,
+        validation: Examples | None,
+        batch_size: int,
+        seed: int,
+        rank: int,
+        processes: int,
     ) -> None:
         super().__init__()
         size = min(batch_size, max(_SMALLEST_BATCH, len(train.targets) // _MIN_STEPS))
-        self.train = _Batches(train, size, shuffle=self._generator)
+        size = max(2, size // processes) * processes  # BatchNorm needs two samples in each
+        if len(train.targets) < 2 * processes:
+            raise UserError(
+                f"{len(train.targets)} training samples are too few for {processes} devices."
+            )
+        self.train = _Batches(train, size, self._generator, slice(rank, None, processes))
         self.validation: _Batches | list[None] = (
             _Batches(validation, batch_size) if validation else []
         )

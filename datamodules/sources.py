@@ -64,6 +64,11 @@ class Reader(Source):
             raise UserError(f"data={self.kind} needs its files: add data.path=FOLDER.")
         return Path(self.path).expanduser()
 
+    @property
+    def folds_file(self) -> Path | None:
+        folds = (self.location if self.location.is_dir() else self.location.parent) / "folds.csv"
+        return folds if folds.is_file() else None
+
     def submission(self, instants_s: Mapping[str, float | None]) -> pd.DataFrame:
         """The format's label file, from when each recording collided, in seconds since 1970."""
         raise UserError("A submission needs a model trained on data=iov_contest.")
@@ -83,8 +88,7 @@ class Reader(Source):
             )
         notes["recordings without labels left out"] += len(found) - len(labelled)
         labelled.sort(key=lambda recording: natural_order(recording.name))
-        folds = (path if path.is_dir() else path.parent) / "folds.csv"
-        return Dataset(labelled, folds if folds.is_file() else None)
+        return Dataset(labelled, self.folds_file)
 
 
 class TableReader(Reader):

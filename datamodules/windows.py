@@ -85,6 +85,11 @@ class Windows:
         return np.asarray(column, int if self.classes else float)
 
     @property
+    def identity(self) -> tuple[object, ...]:
+        """All that decides what these windows hold, and how they are weighted."""
+        return self.values, self.ends, self.length, self.signals, self.classes, self.balanced
+
+    @property
     def class_weights(self) -> np.ndarray:
         """(classes,) how much a window of each class counts."""
         if not self.balanced:

@@ -24,6 +24,7 @@ ROOT = Path(__file__).parents[1]
 QUICK = ["model.weights=none", "encoder.bands.height=32", "trainer.max_epochs=3"]
 QUICK += ["training.batch_size=32", "trainer=cpu", "model=efficientnet_b4"]
 FEW_PUSHES = ["data.vehicles=10", "data.pushes=3"]
+ROADZOO = ("-m", "zoo")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -56,12 +57,12 @@ def roadzoo(capsys, tmp_path, monkeypatch):
     return call
 
 
-def start(*arguments, cwd, **environment):
-    """`python train.py`, in a process of its own."""
+def start(*arguments, cwd, command=(ROOT / "train.py",), **environment):
+    """`python train.py`, or another command, in a process of its own."""
     return subprocess.Popen(
-        [sys.executable, ROOT / "train.py", *map(str, arguments)],
+        [sys.executable, *command, *map(str, arguments)],
         cwd=cwd,
-        env=os.environ | environment,
+        env=os.environ | {"PYTHONPATH": str(ROOT)} | environment,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -74,8 +75,16 @@ def finish(process):
     return Result(process.returncode, out, err)
 
 
+def metrics(folder):
+    return json.loads(Path(folder, "metrics.json").read_text("utf-8"))
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()}
+
+
 def scores(folder, predictor="model"):
-    found = json.loads(Path(folder, "metrics.json").read_text("utf-8"))["scores"][predictor]
+    found = metrics(folder)["scores"][predictor]
     return {name: score["value"] for name, score in found.items()}
 
 

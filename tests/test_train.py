@@ -1,6 +1,5 @@
 """`roadzoo train`, as a user runs it."""
 
-import json
 import re
 import shutil
 import signal
@@ -16,18 +15,10 @@ from zoo.cli.listing import GROUPS
 from zoo.config import choices, compose
 
 import fakes
-from conftest import QUICK, finish, start
+from conftest import QUICK, contents, finish, metrics, start
 
 SMALL_FLEET = ["data.vehicles=40", "data.minutes=8"]
 TASK_OF = dict.fromkeys(["accidents", "prf"], "task=lethality")
-
-
-def metrics(folder):
-    return json.loads(Path(folder, "metrics.json").read_text("utf-8"))
-
-
-def contents(folder):
-    return {p.relative_to(folder): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()}
 
 
 def test_a_run_folder(any_run):
@@ -134,13 +125,6 @@ def test_a_run_never_overwrites_another(roadzoo, study, tmp_path):
     assert "not from this run" in roadzoo(*command, "output_dir=mine").refusal()
 
 
-def test_a_sweep_gives_each_trial_a_folder(roadzoo, on_study):
-    sweep = ["-m", "model=boosting", *on_study, "split.fold=0,1", "output_dir=sweep"]
-    assert roadzoo("train", *sweep).code == 0
-    trials = sorted(Path("sweep").glob("collision_time-boosting-hundred_car-fold?-????????"))
-    assert [metrics(trial)["fold"] for trial in trials] == [0, 1]
-
-
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_run_resumes_to_the_same_weights(roadzoo, on_study, tmp_path, stop):
     command = [*on_study, *QUICK, "trainer.max_epochs=8", "training.patience=8"]
@@ -173,7 +157,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(roadzoo, on_study, tmp_p
         ("model.stages=9", "has 7 stages"),
         ("model.weights=lost.pt", "model.weights=lost.pt is no file"),
         ("encoder.bands.height=99999", "encoder.bands.height=99999"),
-        ("trainer.devices=2", "one device"),
+        ("trainer.num_nodes=2", "needs hydra/launcher=slurm"),
+        ("-m hydra/launcher=local hydra.launcher.n_jobs=0", "n_jobs=0"),
         ("data=hundred_car", "add data.path="),
         ("data=hundred_car data.path=nowhere", "nowhere does not exist"),
         ("data=iov_contest data.path={study}", "is a contest log"),
@@ -212,20 +197,6 @@ def test_unreachable_weights_are_an_error_and_leave_the_folder_usable(roadzoo, o
     result = finish(start(*on_study, "output_dir=run", cwd=tmp_path, **offline))
     assert "set model.weights=FILE" in result.refusal()
     assert roadzoo("train", *on_study, *QUICK, "output_dir=run").code == 0
-
-
-def test_wandb_without_a_login_logs_offline(on_study, tmp_path):
-    pytest.importorskip("wandb")
-    home = dict.fromkeys(
-        ["HOME", "WANDB_DATA_DIR", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR"], str(tmp_path)
-    )
-    home |= {"WANDB_ERROR_REPORTING": "false", "WANDB_API_KEY": ""}
-    result = finish(
-        start(*on_study, *QUICK, "logger=wandb", "output_dir=run", cwd=tmp_path, **home)
-    )
-    assert result.code == 0, result.err
-    (log,) = tmp_path.glob("run/logs/wandb/offline-run-*/*.wandb")
-    assert all(key in log.read_bytes() for key in (b"validation_loss", b"test/model/r2", b"freeze"))
 
 
 def test_everything_that_is_listed_composes(roadzoo):

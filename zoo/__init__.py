@@ -13,7 +13,10 @@ __version__ = "0.1.0"
 
 
 def load(folder: str | PathLike[str], device: str = "auto") -> "Model":
-    """Open a model folder. `device` is `auto`, `cpu`, `cuda` or `cuda:N`."""
+    """Open a model folder, or `hf://OWNER/NAME[@REVISION]`.
+
+    `device` is `auto`, `cpu`, `cuda` or `cuda:N`.
+    """
     from zoo.artifacts.folder import load_model
 
     return load_model(folder, device)

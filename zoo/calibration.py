@@ -1,7 +1,8 @@
 """Monotone maps from a score to what it has meant on validation data."""
 
+import math
 from collections.abc import Callable
-from typing import Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -9,6 +10,11 @@ from pydantic import Field, model_validator
 from datamodules.errors import UserError
 from datamodules.settings import Settings
 from datamodules.windows import Windows
+
+if TYPE_CHECKING:
+    import torch
+
+Array = TypeVar("Array", np.ndarray, "torch.Tensor")
 
 _MARGIN = 1e-4  # keeps the log-odds of a forest's 0 and 1 finite
 _PRIOR_GROUPS = 20  # with this many validation groups, a correction is made by half
@@ -89,8 +95,12 @@ class Decision(Settings):
         chances = decision(scores[:, 1])
         return {"score": chances, "prediction": (chances >= decision.threshold).astype(int)}
 
-    def __call__(self, chances: np.ndarray) -> np.ndarray:
-        return np.asarray(0.5 + np.tanh((self.slope * _log_odds(chances) + self.offset) / 2) / 2)
+    def __call__(self, chances: Array) -> Array:
+        """Of arrays and tensors alike. The odds against may overflow to infinity, which gives 0."""
+        with np.errstate(over="ignore"):
+            against = ((1 - chances + _MARGIN) / (chances + _MARGIN)) ** self.slope
+        calibrated: Array = 1 / (1 + against * math.exp(-self.offset))
+        return calibrated
 
 
 def fit_logistic(

@@ -12,6 +12,7 @@ import pandas as pd
 
 from datamodules.errors import UserError
 from zoo import run_folder
+from zoo.config import spell
 from zoo.reports.summary import Summary
 from zoo.scoring import Score, intervals, resample, with_missed
 from zoo.tasks import Task, build_task
@@ -224,7 +225,7 @@ def _name(entries: Sequence[Entry]) -> None:
         for shown in (brief, differing):
             for entry in own:
                 words = [
-                    f"{key.removesuffix('.kind')}={_spell(entry.settings[key])}"
+                    f"{key.removesuffix('.kind')}={spell(entry.settings[key])}"
                     for key in shown
                     if key in entry.settings and not _is_usual(key, entry, own)
                 ]
@@ -237,10 +238,6 @@ def _is_usual(key: str, entry: Entry, entries: Sequence[Entry]) -> bool:
     return (
         sum(other.settings.get(key) == entry.settings[key] for other in entries) > len(entries) / 2
     )
-
-
-def _spell(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value).replace('"', "").replace(" ", "")
 
 
 def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,6 +1,8 @@
 """Where the config lives, how it is composed, and what it offers. Imports nothing heavy."""
 
 import difflib
+import itertools
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -62,6 +64,59 @@ def with_model(config: Mapping[str, Any], name: str) -> Config:
     return {**config, **own}
 
 
+def names_of(chosen: Mapping[str, Any], overrides: Sequence[str]) -> dict[str, str]:
+    """The task, model and data among Hydra's choices, if they go together."""
+    names = {group: chosen[group] for group in ("task", "model", "data")}
+    check_pair(names["task"], names["data"])
+    check_model(names["task"], names["model"])
+    if experiment := chosen["experiment"]:
+        swapped = any(override.startswith("model=") for override in overrides)
+        names["model"] = f"{experiment}-{names['model']}" if swapped else experiment
+    return names
+
+
+def compose_named(overrides: Sequence[str]) -> tuple[Config, dict[str, str]]:
+    check_keys(overrides)
+    names = names_of(_compose(overrides, with_hydra=True).hydra.runtime.choices, overrides)
+    return resolve(_compose(overrides)), names
+
+
+def launcher_of(overrides: Sequence[str]) -> Config:
+    return resolve(_compose(overrides, with_hydra=True).hydra.launcher)
+
+
+def expand(arguments: Sequence[str]) -> list[list[str]]:
+    """The overrides of each trial of a sweep, as far as they choose a model."""
+    check_keys(arguments)
+    parsed = OverridesParser.create().parse_overrides(list(arguments))
+    options = []
+    for override in parsed:
+        swept = override.is_sweep_override()
+        values = (
+            list(override.sweep_string_iterator())
+            if swept
+            else [override.get_value_element_as_str()]
+        )
+        key = override.key_or_group
+        matters = key in (
+            "task",
+            "model",
+            "experiment",
+            "stack",
+            "model.name",
+            "model.weights",
+        ) or key.endswith("others")
+        options.append(
+            [f"{override.get_key_element()}={value}" for value in values[: None if matters else 1]]
+        )
+    return [list(own) for own in itertools.product(*options)]
+
+
+def spell(value: object) -> str:
+    """A value as an override writes it."""
+    return value if isinstance(value, str) else json.dumps(value).replace('"', "").replace(" ", "")
+
+
 def compose(overrides: Sequence[str]) -> Config:
     """The config that `roadzoo train` would use for these overrides."""
     check_keys(overrides)
@@ -103,7 +158,7 @@ def check_keys(arguments: Sequence[str]) -> None:
     groups, keys = [], []
     for override in overrides:
         key = override.key_or_group
-        if (conf_dir() / key).is_dir():
+        if (conf_dir() / key).is_dir() and not key.startswith("hydra"):
             values = override.sweep_string_iterator() if override.is_sweep_override() else None
             groups.append((override, list(values or [override.get_value_element_as_str()])))
         elif not key.startswith("hydra"):
@@ -146,11 +201,11 @@ def _advice(key: str, known: list[str]) -> str:
     return "`roadzoo train --help` lists the settings."
 
 
-def _compose(overrides: Sequence[str]) -> DictConfig:
+def _compose(overrides: Sequence[str], with_hydra: bool = False) -> DictConfig:
     folder = str(conf_dir())
     try:
         running = GlobalHydra.instance().is_initialized()  # inside `roadzoo train`
         with nullcontext() if running else hydra.initialize_config_dir(folder, version_base="1.3"):
-            return hydra.compose("config", list(overrides))
+            return hydra.compose("config", list(overrides), return_hydra_config=with_hydra)
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error) from None

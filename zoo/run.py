@@ -1,108 +1,117 @@
 """The one path from a config to a run folder: read, split, fit, save, score, report."""
 
+import contextlib
 import time
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
+import numpy as np
 from pydantic import Field
 
+from datamodules.errors import UserError
 from datamodules.recordings import Notes
-from datamodules.samplers import build_sampler
 from datamodules.settings import Settings
-from datamodules.sources import Source, build_source
-from datamodules.splits import Split
-from zoo import run_folder
-from zoo.artifacts.folder import load_model, save_model
+from datamodules.sources import Source
+from zoo import reading, run_folder
+from zoo.artifacts.folder import CARD, load_model, save_model
 from zoo.artifacts.writing import replacing, write_json, write_table, write_text
-from zoo.config import Config
-from zoo.estimators import Context, Estimator, build_estimator
+from zoo.estimators import Context, build_estimator
 from zoo.model import Model
 from zoo.prepare import Prepared
 from zoo.progress import Progress
 from zoo.reports import pages
+from zoo.reports.figures import Figure
 from zoo.reports.summary import Summary
 from zoo.scoring import baselines, score, with_missed
-from zoo.tasks import Evidence, build_task
+from zoo.tasks import Evidence
+from zoo.team import Team
 from zoo.tracking import Tracking
+from zoo.trial import Trial
 
 
 class _Seed(Settings):
     seed: int = Field(ge=0, lt=2**31)
 
 
-def run(config: Config, names: Mapping[str, str], folder: Path) -> Summary:
-    """Train, or resume, or just show a finished run. `names` are the task, model and data."""
-    source, task = build_source(config["data"]), build_task(config["task"])
-    split = Split.check(config["split"], "split")
-    sampler = build_sampler(config["sampler"])
-    tracking = Tracking.check(config["logger"], "logger")
-    seed = _Seed.check({"seed": config["seed"]}, "").seed
-    run_folder.check_settings(folder, config)
-    estimator = build_estimator(config)
+class Job:
+    """A trial with its settings checked and its data read."""
 
-    progress, notes = Progress(), Counter[str]()
-    with progress.bar("Reading"):
-        source = source.settled(notes)
-        dataset = source.load(notes)
-        data = task.prepare(dataset, split, sampler, notes)
-    del dataset
+    source: Source
+    data: Prepared
+    notes: Notes
 
-    with run_folder.claim(folder, config, data.split_fingerprint):
+    def __init__(self, trial: Trial, progress: Progress) -> None:
+        plan, config = reading.Plan(trial.config), trial.config
+        seed = _Seed.check({"seed": config["seed"]}, "").seed
+        run_folder.check_settings(trial.folder, config)
+        self.trial, self.estimator = trial, build_estimator(config)
+        self.context = Context(
+            trial.folder / run_folder.CHECKPOINTS, seed, progress, cache=plan.cache
+        )
+        with progress.bar("Reading"):
+            self.source, self.data, self.notes = plan.read()
+
+    def fit(self, context: Context) -> np.ndarray:
+        """Returns the validation scores."""
+        parts = self.data.sampler.for_training(self.data.train, self.data.validation, context.seed)
+        return self.estimator.fit(*parts, context)
+
+
+def run(trial: Trial) -> Summary | None:
+    """Train, or resume, or just show a finished run. Of several processes, the first returns it."""
+    tracking, team = Tracking.check(trial.config["logger"], "logger"), Team(trial)
+    if team.rank:
+        _help(trial)
+        return None
+    folder, progress = trial.folder, Progress()
+    job = Job(trial, progress)
+    with run_folder.claim(folder, trial.config, job.data.split_fingerprint):
         if (folder / run_folder.METRICS).is_file():
             progress.say("This run is already finished.")
             summary = Summary.read(folder / run_folder.METRICS)
         else:
-            progress.list_notes(notes)
-            with tracking.open(folder, config) as logger:
-                context = Context(folder / run_folder.CHECKPOINTS, seed, progress, logger)
-                summary = _finish(source, data, estimator, context, names, notes, folder)
-                logger.log_metrics(summary.flat())
+            progress.list_notes(job.notes)
+            with tracking.open(trial, progress) as tracker:
+                started = time.perf_counter()
+                with team.working(_help):
+                    unseen = job.fit(replace(job.context, logger=tracker.logger))
+                summary, figures = _finish(job, unseen, time.perf_counter() - started)
+                tracker.record(summary, figures, job.estimator.training_samples())
             write_json(summary.plain(), folder / run_folder.METRICS)
     summary.show(folder)
     return summary
 
 
-def _finish(
-    source: Source,
-    data: Prepared,
-    estimator: Estimator,
-    context: Context,
-    names: Mapping[str, str],
-    notes: Notes,
-    folder: Path,
-) -> Summary:
-    started = time.perf_counter()
-    unseen = estimator.fit(
-        *data.sampler.for_training(data.train, data.validation, context.seed), context
-    )
-    fit_s = time.perf_counter() - started
-    others = baselines(data, replace(context, folder=context.folder / "baselines", logger=None))
+def _help(trial: Trial) -> None:
+    """What the other processes do. Whatever is wrong with the input, the first will say."""
+    with contextlib.suppress(UserError, KeyboardInterrupt):
+        job = Job(trial, Progress(quiet=True))
+        run_folder.check_data(trial.folder, job.data.split_fingerprint)
+        if not (trial.folder / run_folder.METRICS).is_file():
+            with Team(trial).working(_help):
+                job.fit(job.context)
+
+
+def _finish(job: Job, unseen: np.ndarray, fit_s: float) -> tuple[Summary, list[Figure]]:
+    data, estimator, context, folder = job.data, job.estimator, job.context, job.trial.folder
+    others = baselines(data, replace(context, folder=context.folder / "baselines"))
 
     with context.progress.bar("Scoring"), replacing(folder / run_folder.MODEL) as partial:
         task = data.task.calibrate(unseen, data.train, data.validation)
-        save_model(Model(source.reader(), data.sampler, task, estimator, source.simulated), partial)
+        save_model(
+            Model(job.source.reader(), data.sampler, task, estimator, job.source.simulated), partial
+        )
         # The score is that of the folder which will be shared, not of the object in memory.
         model = load_model(partial, estimator.device)
         started = time.perf_counter()
-        predictions = {"model": model.task.tabulate(data.test, model.estimator.predict(data.test))}
-        predict_s = time.perf_counter() - started
+        predicted = model.task.tabulate(data.test, model.estimator.predict(data.test))
+        predict_s, predictions = time.perf_counter() - started, {"model": predicted}
         for name, rival in (estimator.parts(data.test) | others).items():
             own = data.task.calibrate(rival.validation, data.train, data.validation)
             predictions[name] = own.tabulate(data.test, rival.test)
-        predicted = predictions["model"]
         predictions = {name: with_missed(own, data.missed) for name, own in predictions.items()}
-        summary = Summary.of(
-            names,
-            model,
-            data,
-            scores={name: score(task, frame) for name, frame in predictions.items()},
-            notes=notes,
-            fit_s=fit_s,
-            predict_s=predict_s,
-        )
-        write_text(pages.card(summary, model), partial / "README.md")
+        scores = {name: score(task, frame) for name, frame in predictions.items()}
+        summary = Summary.of(job.trial.names, model, data, scores, job.notes, fit_s, predict_s)
+        write_text(pages.card(summary, model), partial / CARD)
 
     with context.progress.bar("Writing the report"):
         write_table(predicted, folder / run_folder.PREDICTIONS)
@@ -112,4 +121,4 @@ def _finish(
         figures = task.figures(Evidence(labelled, data, model.estimator.predict))
         figures += estimator.figures(data.test, task.examples(data.test))
         write_text(pages.report(summary, model, figures), folder / run_folder.REPORT)
-    return summary
+    return summary, figures

@@ -1,6 +1,7 @@
 """A run's folder: its name, and the rule that no run overwrites another's results."""
 
 import hashlib
+import itertools
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import Any
 import filelock
 
 from datamodules.errors import UserError
-from zoo.artifacts.writing import write_json
+from zoo.artifacts.writing import discard, write_json
 from zoo.config import DEFAULT_PARENT, Config
 
 RECORD, LOCK = "run.json", ".lock"
@@ -19,14 +20,14 @@ PREDICTIONS, MISSED, REPORT = "predictions.csv", "missed.csv", "report.html"
 METRICS = "metrics.json"  # written last: it marks a run as finished
 RESULTS = (MODEL, REPORT, PREDICTIONS, METRICS)
 
-_NOT_PART_OF_THE_RESULT = ("output_dir", "logger")
+_NOT_PART_OF_THE_RESULT = ("output_dir", "logger", "cache")
 
 
 def choose_folder(config: Config, names: Mapping[str, str], in_sweep: bool) -> Path:
     given = Path(str(config["output_dir"])).expanduser() if config["output_dir"] else None
     if given and not in_sweep:
         return given
-    digest = hashlib.sha256(json.dumps(_identity(config), sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps(identity(config), sort_keys=True).encode()).hexdigest()
     slug = "-".join([*names.values(), f"fold{config['split']['fold']}"])
     return (given or Path(DEFAULT_PARENT)) / f"{slug}-{digest[:8]}"
 
@@ -40,11 +41,26 @@ def check_settings(folder: Path, config: Config) -> None:
     if folder.exists() and not folder.is_dir():
         raise UserError(f"output_dir={folder} is a file. Name a folder.")
     record = _record(folder)
-    if record and (changed := _differences(record["config"], _identity(config))):
+    if record and (changed := _differences(record["config"], identity(config))):
         raise UserError(
             f"{folder} holds a run with other settings ({', '.join(changed[:4])}). "
             "Choose another output_dir, or leave it out to get a new folder."
         )
+
+
+def check_data(folder: Path, data_sha256: str) -> None:
+    if (record := _record(folder)) and record["data_sha256"] != data_sha256:
+        raise UserError(
+            f"{folder} holds a run on other data: the files or the fold table have changed. "
+            "Choose another output_dir."
+        )
+
+
+def set_aside_if_other(folder: Path, config: Config) -> None:
+    """Rename a run with other settings, so that this one can have its folder."""
+    if (record := _record(folder)) and record["config"] != identity(config):
+        names = (folder.with_name(f"{folder.name}-earlier-{n}") for n in itertools.count(1))
+        folder.rename(next(name for name in names if not name.exists()))
 
 
 @contextmanager
@@ -58,14 +74,11 @@ def claim(folder: Path, config: Config, data_sha256: str) -> Iterator[None]:
         raise UserError(f"Another run is writing to {folder}. Choose another output_dir.") from None
     try:
         check_settings(folder, config)
-        record = _record(folder)
-        if record and record["data_sha256"] != data_sha256:
-            raise UserError(
-                f"{folder} holds a run on other data: the files or the fold table have changed. "
-                "Choose another output_dir."
-            )
-        if not record:
-            write_json({"config": _identity(config), "data_sha256": data_sha256}, folder / RECORD)
+        check_data(folder, data_sha256)
+        for litter in (*folder.glob(".*.partial"), *folder.glob(f"{CHECKPOINTS}/**/.*.partial")):
+            discard(litter)  # of a run that was killed
+        if not _record(folder):
+            write_json({"config": identity(config), "data_sha256": data_sha256}, folder / RECORD)
         yield
     finally:
         lock.release()
@@ -87,7 +100,7 @@ def _record(folder: Path) -> dict[str, Any] | None:
     return None
 
 
-def _identity(config: Config) -> Config:
+def identity(config: Config) -> Config:
     return {key: value for key, value in config.items() if key not in _NOT_PART_OF_THE_RESULT}
 
 

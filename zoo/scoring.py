@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from zoo.cache import digest
 from zoo.config import with_model
 from zoo.estimators import Context, Rival, build_estimator
 from zoo.prepare import Prepared
@@ -43,13 +44,25 @@ def cells(scores: Mapping[str, Score], keys: Iterable[str]) -> list[str]:
 
 def baselines(data: Prepared, context: Context) -> dict[str, Rival]:
     """Simpler things, fitted on the training groups."""
-    boosting = build_estimator(with_model({"task": data.task.plain()}, "baseline"))
-    unseen, parts = boosting.fit(data.train, data.validation, context), (data.validation, data.test)
+    config, parts = (
+        with_model({"task": {"kind": data.task.kind}}, "baseline"),
+        (data.validation, data.test),
+    )
+
+    def boost() -> dict[str, np.ndarray]:
+        boosting = build_estimator(config)
+        unseen = boosting.fit(data.train, data.validation, context)
+        return Rival(unseen, boosting.predict(data.test))._asdict()
+
+    def key() -> str:
+        contents = [piece for part in (data.train, *parts) for piece in (part.ends, part.target)]
+        return digest("baseline", config, context.seed, *data.train.identity, *contents)
+
     rules = [data.task.rules(part) for part in parts]
     target, classes = data.train.target, data.train.classes
     usual = np.bincount(target, minlength=classes) / len(target) if classes else target.mean()
     return {
-        "boosting": Rival(unseen, boosting.predict(data.test)),
+        "boosting": Rival(**context.cache.arrays(key, boost)),
         **{name: Rival(scores, rules[1][name]) for name, scores in rules[0].items()},
         "constant": Rival(*(np.repeat([usual], len(part), axis=0) for part in parts)),
     }
@@ -64,6 +77,13 @@ def with_missed(predictions: pd.DataFrame, missed: pd.DataFrame | None) -> pd.Da
 
 def score(task: Task, predictions: pd.DataFrame) -> dict[str, Score]:
     return intervals(*resample(task, predictions))
+
+
+def validation_score(data: Prepared, scores: np.ndarray) -> float:
+    """The task's own metric, on the validation samples."""
+    task = data.task.calibrate(scores, data.train, data.validation)
+    predictions = task.tabulate(data.validation, scores).sort_values("score", kind="stable")
+    return float(task.scorer(predictions)(np.ones(len(predictions)))[next(iter(task.headings))])
 
 
 def resample(task: Task, predictions: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:

@@ -197,7 +197,9 @@ class Accidents(Reader):
         # Of a file's own `hour` and the one derived from its time, the derived one is used.
         derived = {"month": DATE, "day": DATE, "weekday": DATE, "hour": "time", "half_day": "time"}
         twins = [name for name in _DERIVED if name in table and derived.get(name, name) in table]
-        last = {str(cell).strip(" :").casefold() for cell in table.columns[-1:].to_pylist()[0].values()}
+        last = {
+            str(cell).strip(" :").casefold() for cell in table.columns[-1:].to_pylist()[0].values()
+        }
         rows = len(table) - (len(table) > 1 and "" in last and not last.isdisjoint(_TOTALS))
         notes["rows of totals left out"] += len(table) - rows
         return Table(table.where, table.columns.drop_columns(twins)[:rows])

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from os import PathLike
+import re
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from zoo.estimators import Node, load_estimator
 from zoo.model import Model
 from zoo.tasks import build_task
 
-MANIFEST = "manifest.json"
+MANIFEST, CARD, HUB = "manifest.json", "README.md", "hf://"
 
 
 class Manifest(Settings):
@@ -51,23 +52,29 @@ def save_model(model: Model, folder: Path) -> None:
 
 
 def load_model(where: str | PathLike[str], device: str) -> Model:
+    # A Path has made hf:// into hf:/.
+    if address := re.fullmatch(r"hf:/+(.*)", fspath(where)):
+        from zoo.artifacts.hub import download
+
+        where = download(HUB + address[1])
     folder = Path(where).expanduser()
-    manifest = _read_manifest(folder)
+    manifest = read_manifest(folder)
     for name, expected in manifest.sha256.items():
-        inside = not Path(name).is_absolute() and ".." not in Path(name).parts
-        if not inside or not (folder / name).is_file() or _sha256(folder / name) != expected:
+        if not (folder / name).is_file() or _sha256(folder / name) != expected:
             raise UserError(f"{folder / name} is missing or damaged. Copy the model folder again.")
     sampler = build_sampler(manifest.sampler)
     try:
         estimator = load_estimator(manifest.estimator, folder, sampler.fitted, device)
-    except (AssertionError, KeyError, TypeError, ValueError, RuntimeError) as error:
+    except UserError:
+        raise
+    except Exception as error:  # each library has errors of its own for a file that is not its
         problem = f"{type(error).__name__}: {str(error)[:200]}"
         raise UserError(f"{folder / MANIFEST} does not fit its weights ({problem}).") from None
     reader = build_source(manifest.reader).reader()
     return Model(reader, sampler, build_task(manifest.task), estimator, manifest.simulated)
 
 
-def _read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     if not path.is_file():
         inner = folder / "model"
@@ -84,7 +91,10 @@ def _read_manifest(folder: Path) -> Manifest:
             f"{folder} has format version {content['format_version']}, and this release reads up "
             f"to {FORMAT_VERSION}. Upgrade roadzoo."
         )
-    return Manifest.check(content, "manifest")
+    manifest = Manifest.check(content, "manifest")
+    if not all(re.fullmatch(r"(\w+/)*\w+\.\w+", name) for name in manifest.sha256):
+        raise UserError(f"{path} is damaged: it lists a file outside its folder.")
+    return manifest
 
 
 def _sha256(path: Path) -> str:

@@ -1,5 +1,6 @@
 """Writing files so that a reader finds the old content or the new, never a part."""
 
+import errno
 import json
 import os
 import shutil
@@ -17,13 +18,25 @@ def replacing(target: Path) -> Iterator[Path]:
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         yield partial
+        for path in filter(Path.is_file, [partial, *partial.rglob("*")]):
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())  # or a crash of the machine could leave it named and empty
         if partial.is_dir() and target.is_dir():
-            shutil.rmtree(target)
+            discard(target.rename(partial.with_suffix(".old.partial")))
         partial.replace(target)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            advice = f"No room is left for {target}. Make some, and repeat the command"
+            raise OSError(error.errno, advice) from None
+        raise
     finally:
-        if partial.is_dir():
-            shutil.rmtree(partial)
-        partial.unlink(missing_ok=True)
+        discard(partial)
+
+
+def discard(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
 
 
 def write_text(text: str, path: Path) -> None:

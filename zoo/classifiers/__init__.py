@@ -69,6 +69,10 @@ class Classifier(ABC):
     def describe(self) -> str:
         """The start of a sentence, which goes on to name the features."""
 
+    def training_samples(self) -> list[str]:
+        """See `Part.training_samples`."""
+        return []
+
     def figures(self) -> list["Figure"]:
         return []
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from zoo.reports.figures import Figure
 
 _TREES = "trees.txt"
-_PATIENCE = 50
+_PATIENCE, _ROUNDS_A_STEP = 50, 25
 
 
 class BoostingSettings(Component):
@@ -48,18 +48,29 @@ class Boosting(Classifier):
             weight = None if weights is None else weights[target]
             return lightgbm.Dataset([part.features for part in parts], target, weight=weight)
 
+        def step(state: Any) -> None:
+            advance(1)
+            if state.iteration % _ROUNDS_A_STEP == 0:
+                losses = {
+                    f"{part}_loss": loss for part, _, loss, *_ in state.evaluation_result_list
+                }
+                if context.logger:
+                    context.logger.log_metrics(losses, state.iteration)
+                if context.report:
+                    context.report(state.iteration // _ROUNDS_A_STEP, losses["validation_loss"])
+
         with context.progress.bar("Boosting", self.settings.trees) as advance:
             callbacks: list[Any] = [
                 lightgbm.early_stopping(_PATIENCE, verbose=False),
                 lightgbm.record_evaluation(self.losses),
-                lambda _: advance(1),
+                step,
             ]
             sets, names = [dataset(train), dataset(validation)], ["training", "validation"]
             self.booster = lightgbm.train(
                 parameters, sets[0], self.settings.trees, sets, names, callbacks=callbacks
             )
             scores = self.predict(validation.features)
-            if self.settings.refit:
+            if self.settings.refit and context.final:
                 growth = 1 + len(validation.windows) / len(train.windows)
                 rounds = min(self.settings.trees, round(self.booster.best_iteration * growth))
                 self.booster = lightgbm.train(parameters, dataset(train, validation), rounds)

@@ -68,7 +68,7 @@ class Svm(Classifier):
             self.machine = min(found, key=lambda pair: pair[0])[1]
             outputs = self._outputs(validation.features)
             slope, offset = self._line(outputs, validation)
-            if settings.refit:
+            if settings.refit and context.final:
                 best = [tuple(self.machine.grid_point)]
                 (self.machine,) = self._machines(train.join(validation), best, context.seed)
         weights, offsets = slope * self.machine.weights, slope * self.machine.offsets + offset
@@ -88,6 +88,11 @@ class Svm(Classifier):
             _Machine(**safetensors.numpy.load_file(folder / _FILE)),
             classes,
         )
+
+    def training_samples(self) -> list[str]:
+        return [
+            f"the features of {len(self.machine.vectors):,} training samples, as support vectors"
+        ]
 
     def describe(self) -> str:
         c, gamma = self.machine.grid_point

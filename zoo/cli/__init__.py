@@ -14,7 +14,11 @@ COMMANDS = {
     "train": "train a model and score it on held-out groups",
     "predict": "run a trained model on recordings",
     "report": "compare runs on one page and in one CSV file",
+    "tune": "search for settings on validation data, then train the best",
     "watch": "predict live, from standard input or UDP",
+    "export": "write a model's network as one ONNX file",
+    "publish": "put a model on the Hugging Face Hub",
+    "fetch": "download pretrained weights beforehand",
     "simulate": "write a task's simulated data as files",
     "list": "show the tasks, models and data sources",
 }

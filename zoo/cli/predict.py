@@ -19,7 +19,9 @@ _FORMATS = {"windows": "predict", "events": "events", "submission": "submission"
 
 def main(arguments: list[str]) -> int:
     parser = parser_for("predict")
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a model folder")
+    parser.add_argument(
+        "model", type=Path, metavar="MODEL", help="a model folder, or hf://OWNER/NAME[@REVISION]"
+    )
     parser.add_argument(
         "inputs",
         nargs="+",

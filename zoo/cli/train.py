@@ -1,17 +1,24 @@
 """`roadzoo train`: Hydra's command line over `zoo.run`."""
 
+import hashlib
 import os
 import sys
+from pathlib import Path
+from typing import Any, cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from zoo import UserError, config
 from zoo.cli import complain
+from zoo.launchers import launch
+from zoo.trial import Trial
+
+_OUR_LAUNCHERS = ("BasicLauncher", "roadzoo_launcher.Collector")
 
 
 def main(arguments: list[str]) -> int:
@@ -19,38 +26,72 @@ def main(arguments: list[str]) -> int:
     if all(flag in ("-m", "--multirun") for flag in arguments if flag.startswith("-")):
         config.check_keys([argument for argument in arguments if not argument.startswith("-")])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of Hydra's printer
-    failures = []
+    trials: list[Trial] = []
+    failures: list[str] = []
+    launcher: dict[str, Any] = {}
 
-    def trial(composed: DictConfig) -> None:
+    def collect(composed: DictConfig) -> None:
+        state = HydraConfig.get()
+        launcher.update(cast(dict[str, Any], OmegaConf.to_container(state.launcher, resolve=True)))
+        if not launcher["_target_"].endswith(_OUR_LAUNCHERS):  # another plugin has sent us here
+            _trial(composed, arguments)()
+            return
         try:
-            _run(composed)
-        except (UserError, OSError) as error:  # the other trials of a sweep go on
-            complain(error)
-            failures.append(error)
+            trials.append(_trial(composed, arguments))
+        except UserError as error:
+            if state.mode != RunMode.MULTIRUN:
+                raise
+            failures.append(f"{_title(arguments)}: {error}")
 
     before, sys.argv = sys.argv, ["roadzoo train", *arguments]
     try:
-        hydra.main(str(config.conf_dir()), "config", version_base="1.3")(trial)()
+        hydra.main(str(config.conf_dir()), "config", version_base="1.3")(collect)()
     except (HydraException, OmegaConfBaseException) as error:
         raise config.explain(error) from None
     finally:
         sys.argv = before
+    if len(trials) == 1 and not trials[0].sweep and "kind" not in launcher:
+        trials[0]()
+    elif trials:
+        failures += _sweep(list({trial.folder: trial for trial in trials}.values()), launcher)
+    for failure in failures:
+        complain(failure)
     return int(bool(failures))
 
 
-def _run(composed: DictConfig) -> None:
+def _sweep(trials: list[Trial], launcher: dict[str, Any]) -> list[str]:
+    from zoo.run_folder import METRICS
+
+    # A finished trial is only checked against its data and shown, which needs no job.
+    finished = [trial for trial in trials if (trial.folder / METRICS).is_file()]
+    parent = trials[0].folder.parent if trials[0].sweep else trials[0].folder
+    failures = launch(finished, {}, parent)
+    failures += launch([trial for trial in trials if trial not in finished], launcher, parent)
+    done = sum((trial.folder / METRICS).is_file() for trial in trials)
+    advice = f" Compare them: roadzoo report {parent}" * (done > 1)
+    print(f"{done} of {len(trials)} trials are finished.{advice}", file=sys.stderr)
+    return failures
+
+
+def _trial(composed: DictConfig, arguments: list[str]) -> Trial:
     state = HydraConfig.get()
-    names = {group: state.runtime.choices[group] for group in ("task", "model", "data")}
-    config.check_model(names["task"], names["model"])
-    if experiment := state.runtime.choices["experiment"]:
-        swapped = any(override.startswith("model=") for override in state.overrides.task)
-        names["model"] = f"{experiment}-{names['model']}" if swapped else experiment
-    config.check_pair(names["task"], names["data"])
+    names = config.names_of(state.runtime.choices, state.overrides.task)
     settings = config.resolve(composed)
 
-    from zoo.process import prepare_process
-    from zoo.run import run
     from zoo.run_folder import choose_folder
 
-    prepare_process()
-    run(settings, names, choose_folder(settings, names, in_sweep=state.mode == RunMode.MULTIRUN))
+    folder = choose_folder(settings, names, in_sweep=state.mode == RunMode.MULTIRUN)
+    if state.mode != RunMode.MULTIRUN:
+        return Trial(settings, names, folder, title=str(folder))
+    settings["cache"]["dir"] = settings["cache"]["dir"] or str(folder.parent / ".cache")
+    swept = repr(
+        sorted(argument for argument in arguments if not argument.startswith(("hydra", "-")))
+    )
+    sweep = f"{Path(folder.parent).resolve().name}-{hashlib.sha256(swept.encode()).hexdigest()[:8]}"
+    return Trial(settings, names, folder, sweep, _title(arguments))
+
+
+def _title(arguments: list[str]) -> str:
+    """What tells this trial from the sweep's others."""
+    own = [override for override in HydraConfig.get().overrides.task if override not in arguments]
+    return " ".join(own) or "The trial"

@@ -17,7 +17,9 @@ def main(arguments: list[str]) -> int:
         'Each input line is a row: JSON, as in {"time_s": 0.01, "acc_x": 0.2, ...}, or CSV after a '
         "header line. The default source is standard input."
     )
-    parser.add_argument("model", metavar="MODEL", help="a model folder")
+    parser.add_argument(
+        "model", metavar="MODEL", help="a model folder, or hf://OWNER/NAME[@REVISION]"
+    )
     parser.add_argument("settings", nargs="*", metavar="data.KEY=VALUE", help="as for predict")
     source = parser.add_mutually_exclusive_group()
     source.add_argument(

@@ -6,6 +6,7 @@ from pydantic import Field
 from datamodules.windows import Signals, Windows
 from zoo.encoders import MAX_IMAGE_SIDE, EncoderSettings, ImageEncoder, spread_sample
 from zoo.encoders.codes import CODES, SignalCodes
+from zoo.encoders.scaling import median
 
 _KNEE = 3.0  # in mean deviations: asinh is linear below it and logarithmic above
 
@@ -60,8 +61,7 @@ class BandImage(ImageEncoder):
     def draw(self, scaled: torch.Tensor) -> torch.Tensor:
         level = scaled[..., self.columns]
         change = level - scaled[..., (self.columns - 1).clamp(min=0)]
-        median = scaled.median(dim=2, keepdim=True).values
-        planes = torch.stack([level, level - median, change / self.step], dim=3)
+        planes = torch.stack([level, level - median(scaled), change / self.step], dim=3)
         # Built as (n, height, width, 3), which is the channels-last layout.
         return (planes / _KNEE).asinh()[:, self.rows].permute(0, 3, 1, 2)
 

@@ -123,6 +123,8 @@ class Recurrences(nn.Module):
         threshold = settings.threshold if isinstance(settings.threshold, float) else 0.0
         self.register_buffer("lags", torch.tensor([[dimension, delay]] * signals))
         self.register_buffer("thresholds", torch.full((signals,), threshold))
+        self._note_choices()
+        self.register_load_state_dict_post_hook(Recurrences._note_choices)
 
     def fit(self, series: torch.Tensor, windows: Windows) -> None:
         """`series` is (len(windows), signals, samples). A plot keeps a third of the samples."""
@@ -137,10 +139,15 @@ class Recurrences(nn.Module):
             if self.settings.threshold == "auto":
                 plots = recurrence_plots(own, dimension, delay)
                 self.thresholds[signal] = choose_threshold(plots, windows)
+        self._note_choices()
 
     def forward(self, series: torch.Tensor) -> list[torch.Tensor]:
-        each = zip(series.unbind(1), self.lags.tolist(), self.thresholds.tolist(), strict=True)
+        each = zip(series.unbind(1), *self._choices, strict=True)
         return [
             recurrence_plots(own, dimension, delay, threshold or None)
             for own, (dimension, delay), threshold in each
         ]
+
+    def _note_choices(self, *_: object) -> None:
+        """As plain numbers, since they decide shapes: an exporter cannot take them from tensors."""
+        self._choices = self.lags.tolist(), self.thresholds.tolist()

@@ -35,3 +35,10 @@ class Scaler(nn.Module):
     def forward(self, values: torch.Tensor) -> torch.Tensor:
         """`values` is (..., columns)."""
         return ((values - self.centre) / self.spread).nan_to_num().clamp(-_LIMIT, _LIMIT)
+
+
+def median(series: torch.Tensor) -> torch.Tensor:
+    """(n, signals, length) to (n, signals, 1); of an even number, the lower of the middle two."""
+    if torch.compiler.is_exporting():  # ONNX has no median
+        return series.topk((series.shape[2] + 1) // 2, largest=False).values[..., -1:]
+    return series.median(dim=2, keepdim=True).values

@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 from datamodules.windows import Signals, Windows
 from zoo.encoders import Encoder, EncoderSettings, spread_sample
 from zoo.encoders.codes import CODES, SignalCodes
+from zoo.encoders.scaling import median
 
 _KNEE = 3.0  # in mean deviations: the squashing is linear below it and a square root above
 
@@ -59,10 +60,9 @@ class ScaledSignals(Encoder):
         scaled: torch.Tensor = self.codes(windows).contiguous()
         if not self.planes:
             return scaled[..., -self.samples :].clamp(-1, 2)
-        median = scaled.median(dim=2, keepdim=True).values
         change = scaled.diff(dim=2, prepend=scaled[..., :1])[..., -self.samples :]
         level = scaled[..., -self.samples :]
-        planes = torch.cat([level, level - median, change / self.step], dim=1) / _KNEE
+        planes = torch.cat([level, level - median(scaled), change / self.step], dim=1) / _KNEE
         # Like asinh, in a fraction of its time.
         return planes * (1 + planes.square()).sqrt().sqrt().reciprocal()
 

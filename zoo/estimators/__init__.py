@@ -1,8 +1,8 @@
 """Things that learn from labelled windows. `model.estimator` names the file."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -12,6 +12,7 @@ from pydantic import PositiveInt
 from datamodules.errors import UserError
 from datamodules.settings import Settings, find_component
 from datamodules.windows import Signals, Windows
+from zoo.cache import Cache
 from zoo.progress import Progress
 
 if TYPE_CHECKING:
@@ -28,6 +29,16 @@ class Context:
     seed: int
     progress: Progress = field(default_factory=lambda: Progress(quiet=True))
     logger: "Logger | None" = None
+    cache: Cache = field(default_factory=Cache)
+    report: Callable[[int, float], None] | None = (
+        None  # hears each step's validation loss; may raise
+    )
+    final: bool = True  # False: only the validation scores are wanted, so nothing is refitted
+
+    def child(self, name: str, first: bool) -> "Context":
+        """For a part of an estimator. Curves and pruning follow the first part alone."""
+        own = replace(self, folder=self.folder / name)
+        return own if first else replace(own, logger=None, report=None)
 
 
 class Node(Settings):
@@ -82,6 +93,24 @@ class Part(ABC):
     @abstractmethod
     def describe(self) -> str:
         """A sentence on what was fitted, for the report and the model card."""
+
+    @property
+    def children(self) -> Sequence["Part"]:
+        return ()
+
+    def walk(self) -> Iterator["Part"]:
+        """Itself, and every part within it."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def training_samples(self) -> list[str]:
+        """What its files hold from which training samples could be read, in words."""
+        return [held for child in self.children for held in child.training_samples()]
+
+    def licences(self) -> list[str]:
+        """Of the pretrained weights within it, a sentence for each."""
+        return list(dict.fromkeys(own for child in self.children for own in child.licences()))
 
     def figures(self, test: Windows, examples: Windows) -> list["Figure"]:
         """After fitting: how it learned, and what it makes of the test fold and of examples."""

@@ -53,15 +53,14 @@ class Neural(Estimator, Extractor):
         scores: list[np.ndarray] = []
         self._build(train.signals, train.length, train.classes)
         self.network.fit(train)
+        self.network.fixed_settings = self.encoder.section()
         self.history = train_network(self.network, train, validation, self.plan, context, validated)
-        self.recipe = self.plan.public()
+        self.recipe = self.plan.public() | ({} if context.final else {"refit": False})
         self._ready(self.plan.device)
         return scores[0]
 
     def fit_features(self, train: Windows, validation: Windows, context: Context) -> None:
-        training = self.plan.training.model_copy(update={"refit": False})
-        self.plan = replace(self.plan, training=training)
-        self.fit(train, validation, context)
+        self.fit(train, validation, replace(context, final=False))
 
     def predict(self, windows: Windows) -> np.ndarray:
         return self._compute(self._inference, windows).astype(float)
@@ -102,6 +101,9 @@ class Neural(Estimator, Extractor):
     def describe(self) -> str:
         again = " It was then trained again, with the validation groups."
         return self.network.describe() + again * self.recipe["refit"]
+
+    def licences(self) -> list[str]:
+        return self.settings.licences()
 
     def describe_features(self) -> str:
         return f"the learned features of {self.describe()}"

@@ -64,6 +64,10 @@ class Stacked(Estimator):
         return self.settings.kind
 
     @property
+    def children(self) -> Sequence[Estimator]:
+        return self.bases
+
+    @property
     def device(self) -> str:
         return self.bases[0].device
 
@@ -78,7 +82,7 @@ class Stacked(Estimator):
         if validation.index["group"].nunique() < options.min_groups:
             for fold, (inner, held_out) in enumerate(_cross(train.join(validation), options.folds)):
                 context.progress.say(f"Scores for the forest, part {fold + 1}:")
-                quiet = replace(context, logger=None)
+                quiet = replace(context, final=False)
                 parts.append((self._unseen(inner, held_out, quiet, f"part{fold}"), held_out))
         last = self._unseen(train, validation, context, "final")  # leaves the bases that are kept
         parts = parts or [(last, validation)]
@@ -159,7 +163,9 @@ class Stacked(Estimator):
     def _unseen(self, train: Windows, held_out: Windows, context: Context, name: str) -> np.ndarray:
         """Fit the bases. Returns their (held_out, windows, bases, ...) scores."""
         self.unseen = [
-            base.fit(train, held_out, replace(context, folder=context.folder / f"{name}-{number}"))
+            base.fit(
+                train, held_out, context.child(f"{name}-{number}", name == "final" and not number)
+            )
             for number, base in enumerate(self.bases)
         ]
         return np.stack(self.unseen, axis=1)[held_out.past_within(self.settings.windows)]

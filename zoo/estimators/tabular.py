@@ -1,7 +1,6 @@
 """Features into a classifier. They come from an encoder, a network, or several side by side."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,6 +18,7 @@ from zoo.estimators import (
     find_part,
     model_section,
 )
+from zoo.estimators.encoded import Encoded
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -57,18 +57,25 @@ class Tabular(Estimator):
         return str(self.classifier.settings.kind)
 
     @property
+    def children(self) -> Sequence[Extractor]:
+        return self.sources
+
+    def training_samples(self) -> list[str]:
+        return self.classifier.training_samples()
+
+    @property
     def device(self) -> str:
         return self.sources[0].device
 
     def fit(self, train: Windows, validation: Windows, context: Context) -> np.ndarray:
         self.classes = train.classes
         for number, source in enumerate(self.sources):
-            own = replace(context, folder=context.folder / f"source{number}")
-            source.fit_features(train, validation, own)
+            source.fit_features(train, validation, context.child(f"source{number}", not number))
         with context.progress.bar("Features"):
             known = Labelled(_beside([own.training_features(train) for own in self.sources]), train)
             unseen = Labelled(self._features(validation), validation)
-        return self.classifier.fit(known, unseen, context)
+        alone = all(isinstance(source, Encoded) for source in self.sources)
+        return self.classifier.fit(known, unseen, context.child("classifier", alone))
 
     def predict(self, windows: Windows) -> np.ndarray:
         parts = windows.parts(_WINDOWS_AT_ONCE)

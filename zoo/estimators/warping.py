@@ -83,6 +83,9 @@ class Warping(Estimator):
     def predict(self, windows: Windows) -> np.ndarray:
         return np.asarray(softmax(-self.sharpness * self._distances(windows), axis=1))
 
+    def training_samples(self) -> list[str]:
+        return [f"{len(self.labels):,} frames that are training samples or made from a few"]
+
     def frames(self, raw: np.ndarray) -> np.ndarray:
         return np.asarray(self.encoder(torch.from_numpy(raw)))
 

@@ -30,6 +30,7 @@ class Network(nn.Module):
     trained: nn.Module
     objective: Objective
     values_per_window: int  # in the largest tensor that the network makes
+    fixed_settings: object = None  # what decides the output of `fixed`, besides its modules
 
     @abstractmethod
     def fit(self, train: Windows) -> None:
@@ -81,6 +82,9 @@ class NetworkSettings(Component):
     @abstractmethod
     def build(self, encoder: Encoder, classes: int) -> Network:
         """The network's shape. This reads no file and needs no network connection."""
+
+    def licences(self) -> list[str]:
+        return []
 
     def public(self) -> dict[str, Any]:
         """The settings for a manifest, which holds no local path."""

@@ -16,7 +16,7 @@ from zoo.networks.heads import Head
 from zoo.networks.objective import Objective
 from zoo.networks.pretrained import Pretrained
 from zoo.networks.small_maps import speed_up
-from zoo.networks.weights import check_name
+from zoo.networks.weights import check_name, licence
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -43,6 +43,9 @@ class Backbone(NetworkSettings):
     def build(self, encoder: Encoder, classes: int) -> Network:
         assert isinstance(encoder, ImageEncoder)
         return BackboneNetwork(self, encoder, classes)
+
+    def licences(self) -> list[str]:
+        return [] if self.weights == "none" else [licence(self.name, self.weights == "imagenet")]
 
     def public(self) -> dict[str, Any]:
         return self.plain() | ({} if self.weights in ("imagenet", "none") else {"weights": "file"})

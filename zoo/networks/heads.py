@@ -64,6 +64,9 @@ class _Cells(nn.Module):
         )
         self.cells = [(y, x) for y in down for x in across]
 
+    def extra_repr(self) -> str:
+        return repr(self.cells)
+
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
         pixels = maps.float().movedim(1, 3)
         cells = [pixels[:, y, x].flatten(1, 2) for y, x in self.cells]

@@ -24,6 +24,17 @@ def check_name(name: str) -> None:
         raise UserError(f"timm has no network {name!r}. See timm.list_pretrained().")
 
 
+def licence(name: str, published: bool) -> str:
+    if not published:
+        return f"{name} started from a file of the author's, whose licence is not known here."
+    if name in TORCHVISION:
+        terms = "torchvision, whose code is under BSD-3-Clause"
+    else:
+        stated = getattr(timm.get_pretrained_cfg(name), "license", None)
+        terms = f"timm, which gives their licence as {stated or 'not stated'}"
+    return f"The weights of {name} come from {terms}. ImageNet's own terms allow research use."
+
+
 def find_weights(name: str, weights: str) -> Path:
     """`weights` is `imagenet`, a file, or a folder with a file named after each network."""
     if weights == "imagenet":

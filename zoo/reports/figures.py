@@ -1,6 +1,7 @@
 """What all figures share, and those that serve any task."""
 
 import base64
+import functools
 import io
 import warnings
 from collections.abc import Mapping, Sequence
@@ -24,12 +25,16 @@ class Figure:
     drawing: matplotlib.figure.Figure
     wide: bool = False
 
-    def data_uri(self) -> str:
+    @functools.cached_property
+    def png(self) -> bytes:
         image = io.BytesIO()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")  # in users' own labels
             self.drawing.savefig(image, format="png", dpi=150)
-        return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
+        return image.getvalue()
+
+    def data_uri(self) -> str:
+        return f"data:image/png;base64,{base64.b64encode(self.png).decode()}"
 
 
 def plain_text(text: object) -> str:

@@ -17,6 +17,8 @@ from datamodules.windows import Windows
 from zoo.prepare import Prepared
 
 if TYPE_CHECKING:
+    import torch
+
     from zoo.reports.figures import Figure
 
 
@@ -67,6 +69,10 @@ class Task(Component):
     def calibrate(self, scores: np.ndarray, train: Windows, validation: Windows) -> Self:
         """Fit what turns an estimator's validation scores into answers."""
         return self
+
+    def score(self, scores: "torch.Tensor") -> "torch.Tensor":
+        """The column `score` of `answers`, for an exported network to compute by itself."""
+        return scores if scores.ndim == 1 else scores.amax(dim=1)
 
     @abstractmethod
     def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:

@@ -18,6 +18,8 @@ from zoo.tasks import Evidence, Scorer
 from zoo.tasks.grouped import GroupedTask
 
 if TYPE_CHECKING:
+    import torch
+
     from zoo.reports.figures import Figure
 
 _CRASH, _NEAR, _CALM = "crash", "near_crash", "calm"
@@ -102,6 +104,10 @@ class CrashDetection(GroupedTask):
     def calibrate(self, scores: np.ndarray, train: Windows, validation: Windows) -> Self:
         decision = Decision.fit(scores[:, 1], validation, metrics.macro_f1)
         return self.model_copy(update={"decision": decision})
+
+    def score(self, scores: "torch.Tensor") -> "torch.Tensor":
+        assert self.decision
+        return self.decision(scores[:, 1])
 
     def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
         return Decision.answers(self.decision, scores)

@@ -23,6 +23,8 @@ from zoo.prepare import Prepared
 from zoo.tasks import Evidence, Scorer, Task
 
 if TYPE_CHECKING:
+    import torch
+
     from zoo.reports.figures import Figure
 
 _CHANCE_REPEATS = 0.02  # so many rows may share an hour and a place without being one accident
@@ -108,6 +110,10 @@ class Lethality(Task):
         return self.model_copy(
             update={"decision": Decision.fit(scores[:, 1], validation, metrics.f1)}
         )
+
+    def score(self, scores: "torch.Tensor") -> "torch.Tensor":
+        assert self.decision
+        return self.decision(scores[:, 1])
 
     def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
         return Decision.answers(self.decision, scores)

@@ -15,6 +15,8 @@ from zoo.tasks import Evidence, Scorer
 from zoo.tasks.grouped import GroupedTask
 
 if TYPE_CHECKING:
+    import torch
+
     from zoo.reports.figures import Figure
 
 BINARY = ("non_vru", "vru")
@@ -85,6 +87,9 @@ class Vru(GroupedTask):
             raise UserError(
                 f"The training groups give no window of {min(missing)}. Add such trips."
             )
+
+    def score(self, scores: "torch.Tensor") -> "torch.Tensor":
+        return scores[:, 1] if self.classes == "binary" else super().score(scores)
 
     def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
         prediction = np.array(self.names)[scores.argmax(axis=1)]

@@ -1,14 +1,16 @@
 """The output of a network's fixed part: computed for each batch, or once and kept."""
 
+import functools
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import IO
 
 import numpy as np
 import torch
 
+from zoo.cache import digest
 from zoo.estimators import Context
 from zoo.networks import Features, Network
 from zoo.networks.blocks import folded
@@ -39,63 +41,82 @@ def feature_lookup(
 ) -> Lookup:
     """Keep the features in memory if they fit, else on disk, else not at all.
 
-    All three give the same features. `stack` closes what is opened here.
+    They come from the shared cache if there is one. All ways give the same features.
+    `stack` closes what is opened here.
     """
     computed = Computed(network, windows, plan.device)
     # Without frozen blocks the features are the images: large, and quick to draw again.
     if not plan.training.cache or not list(network.fixed.parameters()):
         return computed
     rows = torch.arange(len(windows), device=plan.device)
-    size = len(windows) * sum(part.nbytes for part in computed(rows[:1]))
+    like = tuple(part.movedim(1, -1).contiguous() for part in computed(rows[:1]))
+    size = len(windows) * sum(part.nbytes for part in like)
     memory = plan.training.cache_memory_gb * 1e9
     if plan.device.type == "cuda":
         memory = torch.cuda.mem_get_info(plan.device)[0] / 2
-    if size > memory and size > shutil.disk_usage(context.folder).free / 2:
-        context.progress.say(f"No room to keep {size / 1e9:.1f} GB of features: recomputing them.")
-        return computed
-    with context.progress.bar("Frozen features", len(windows)) as advance:
 
-        def batches() -> Iterator[Features]:
+    def records() -> Iterator[torch.Tensor]:
+        """The bytes of each window's features in a row, channels-last as the blocks want them."""
+        with context.progress.bar("Frozen features", len(windows)) as advance:
             for batch in computed.batches(rows):
-                yield tuple(part.movedim(1, -1).contiguous() for part in batch)
+                parts = [part.movedim(1, -1).contiguous().flatten(1) for part in batch]
+                yield torch.cat([part.view(torch.uint8) for part in parts], dim=1)
                 advance(len(batch[0]))
 
-        if size <= memory:
-            stored = _in_memory(batches(), len(windows))
-        else:
-            file = stack.enter_context(tempfile.TemporaryFile(dir=context.folder))  # noqa: SIM115
-            stored = _on_disk(batches(), file)
-    # Kept channels-last, which is how the blocks want them.
-    return lambda rows: tuple(part.movedim(-1, 1) for part in stored(rows))
+    def blocks() -> Iterator[memoryview]:
+        return (batch.cpu().numpy().data for batch in records())
 
-
-def _in_memory(batches: Iterable[Features], count: int) -> Lookup:
-    parts: list[torch.Tensor] = []
-    start = 0
-    for batch in batches:
-        parts = parts or [part.new_empty(count, *part.shape[1:]) for part in batch]
-        for whole, part in zip(parts, batch, strict=True):
-            whole[start : start + len(part)] = part
-        start += len(batch[0])
-    return lambda rows: tuple(part.index_select(0, rows) for part in parts)
-
-
-def _on_disk(batches: Iterable[Features], file: IO[bytes]) -> Lookup:
-    """A record of bytes for each window. Read, not mapped, so that it never counts as memory."""
-    for batch in batches:
-        records = torch.cat([part.flatten(1).view(torch.uint8) for part in batch], dim=1)
-        file.write(records.cpu().numpy().data)
-    sizes = [part[0].nbytes for part in batch]
-
-    def lookup(rows: torch.Tensor) -> Features:
-        data = np.empty((len(rows), sum(sizes)), np.uint8)
-        for record, row in zip(data, rows.tolist(), strict=True):
-            file.seek(row * len(record))
-            file.readinto(record)  # type: ignore[attr-defined]
-        parts = torch.from_numpy(data).to(rows.device).split(sizes, dim=1)
-        return tuple(
-            part.contiguous().view(like.dtype).view(-1, *like.shape[1:])
-            for part, like in zip(parts, batch, strict=True)
+    def key() -> str:
+        weights = [value.cpu().numpy() for value in network.fixed.state_dict().values()]
+        how = (
+            network.fixed,
+            network.fixed_settings,
+            plan.reduced,
+            plan.device.type,
+            torch.__version__,
         )
+        return digest("features", *how, *weights, *windows.identity)
 
-    return lookup
+    shape = len(windows), size // len(windows)
+    if file := context.cache.file(key, size, blocks()):
+        stack.enter_context(file)
+    elif size > memory:
+        if size > shutil.disk_usage(context.folder).free / 2:
+            context.progress.say(
+                f"No room to keep {size / 1e9:.1f} GB of features: recomputing them."
+            )
+            return computed
+        file = stack.enter_context(tempfile.TemporaryFile(dir=context.folder))  # noqa: SIM115
+        file.writelines(blocks())
+    stored = _on_disk(file, shape[1]) if file else None
+    if size <= memory:
+        whole, start = torch.empty(shape, dtype=torch.uint8, device=plan.device), 0
+        for batch in map(stored, rows.split(1024)) if stored else records():
+            whole[start : (start := start + len(batch))] = batch
+        stored = functools.partial(whole.index_select, 0)
+    assert stored
+    return lambda some: _unpacked(stored(some), like)
+
+
+def _on_disk(file: IO[bytes], size: int) -> Callable[[torch.Tensor], torch.Tensor]:
+    """Records of `size` bytes. Read, not mapped, so that they never count as memory."""
+
+    def read(rows: torch.Tensor) -> torch.Tensor:
+        data = np.empty((len(rows), size), np.uint8)
+        for record, row in zip(data, rows.tolist(), strict=True):
+            file.seek(row * size)
+            file.readinto(record)  # type: ignore[attr-defined]
+        return torch.from_numpy(data).to(rows.device)
+
+    return read
+
+
+def _unpacked(records: torch.Tensor, like: Features) -> Features:
+    parts = records.split([part.nbytes for part in like], dim=1)
+    return tuple(
+        part.clone(memory_format=torch.contiguous_format)
+        .view(own.dtype)
+        .view(-1, *own.shape[1:])
+        .movedim(-1, 1)
+        for part, own in zip(parts, like, strict=True)
+    )

@@ -1,6 +1,7 @@
 """From a network and windows to a trained network, through Lightning's Trainer."""
 
 import copy
+import io
 import logging
 import signal
 import warnings
@@ -13,18 +14,19 @@ from typing import Any
 import lightning
 import numpy as np
 import torch
+from lightning.pytorch.plugins import TorchCheckpointIO
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from datamodules.batches import BatchModule, Examples
 from datamodules.errors import UserError
 from datamodules.windows import Windows
+from zoo import team
 from zoo.artifacts.writing import replacing
 from zoo.devices import repeatable
 from zoo.estimators import Context
 from zoo.networks import Network
 from zoo.networks.blocks import channels_last
-from zoo.progress import Progress
 from zoo.training.features import feature_lookup
 from zoo.training.module import Learner
 from zoo.training.settings import Plan
@@ -45,6 +47,8 @@ def train_network(
     then starts again and learns from the validation groups too, for as many epochs as it ran.
     """
     context.folder.mkdir(parents=True, exist_ok=True)
+    if plan.processes > 1:
+        team.connect(plan.device, plan.processes)
     start = copy.deepcopy(channels_last(network.trained).state_dict())
     both = train.join(validation)
     views = Views(both, plan.training.augment, context.seed, plan.device)
@@ -61,7 +65,7 @@ def train_network(
         parts = examples(every[:, : len(train)].flatten()), examples(every[0, len(train) :])
         history = _fit(network, *parts, plan.trainer.max_epochs, plan, context)
         validated()
-        if plan.training.refit:
+        if plan.training.refit and context.final:
             network.trained.load_state_dict(start)
             epochs, quiet = len(history["training"]), replace(context, logger=None)
             _fit(network, examples(every.flatten()), None, epochs, plan, quiet)
@@ -79,11 +83,11 @@ def _fit(
     checkpoint = context.folder / ("last.ckpt" if validation else "refit.ckpt")
     network.reduce_precision(plan.reduced)
     module = Learner(network, plan.training, context.seed).train()
-    data = BatchModule(train, validation, plan.training.batch_size, context.seed)
+    data = BatchModule(
+        train, validation, plan.training.batch_size, context.seed, team.rank(), plan.processes
+    )
     with ExitStack() as stack:
-        trainer = _trainer(
-            plan, epochs, context, _Epochs(checkpoint, plan, context.progress, stack)
-        )
+        trainer = _trainer(plan, epochs, context, _Epochs(checkpoint, plan, context, stack))
         if not validation:
             trainer.limit_val_batches = 0
         resume = checkpoint if checkpoint.is_file() else None
@@ -106,12 +110,18 @@ def _trainer(
     try:
         return lightning.Trainer(
             accelerator=plan.device.type,
-            devices=[plan.device.index] if plan.device.type == "cuda" else 1,
+            devices=plan.trainer.numbers if plan.device.type == "cuda" else len(plan.devices),
+            num_nodes=plan.trainer.num_nodes,
+            strategy="ddp" if plan.processes > 1 else "auto",
+            use_distributed_sampler=False,
             max_epochs=epochs,
             callbacks=[callback],
             logger=context.logger or False,
             default_root_dir=context.folder,
-            plugins=[LightningEnvironment()],  # one process, whatever scheduler started it
+            plugins=[
+                LightningEnvironment(),
+                _WholeFiles(),
+            ],  # no scheduler: zoo.team starts the processes
             enable_checkpointing=False,
             enable_model_summary=False,
             enable_progress_bar=False,
@@ -122,14 +132,26 @@ def _trainer(
         raise UserError(f"Lightning refuses the trainer settings: {error}") from None
 
 
+class _WholeFiles(TorchCheckpointIO):
+    """Lightning's own saving is not atomic when the temporary folder is on another disk."""
+
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
+    ) -> None:
+        content = io.BytesIO()
+        torch.save(checkpoint, content)
+        with replacing(Path(path)) as partial:
+            partial.write_bytes(content.getbuffer())
+
+
 class _Epochs(lightning.Callback):
-    """Shows progress, stops early, and keeps a checkpoint that is never half written."""
+    """Shows progress, stops early, and keeps a checkpoint of each epoch."""
 
     _advance: Callable[[int], None]
 
-    def __init__(self, checkpoint: Path, plan: Plan, progress: Progress, stack: ExitStack) -> None:
+    def __init__(self, checkpoint: Path, plan: Plan, context: Context, stack: ExitStack) -> None:
         self.checkpoint, self.patience = checkpoint, plan.training.patience
-        self.progress, self.stack = progress, stack
+        self.progress, self.report, self.stack = context.progress, context.report, stack
 
     def on_train_start(self, trainer: lightning.Trainer, module: Any) -> None:
         if trainer.current_epoch:
@@ -143,10 +165,11 @@ class _Epochs(lightning.Callback):
 
     def on_train_epoch_end(self, trainer: lightning.Trainer, module: Any) -> None:
         losses = ", ".join(f"{part} {loss:.5f}" for part, loss in module.end_epoch().items())
-        with replacing(self.checkpoint) as partial:
-            trainer.save_checkpoint(partial, weights_only=False)
+        trainer.save_checkpoint(self.checkpoint, weights_only=False)
         self.progress.say(f"Epoch {trainer.current_epoch + 1}: {module.objective.name} in {losses}")
         trainer.should_stop |= self._stalled(module)
+        if self.report and (losses_so_far := module.history["validation"]):
+            self.report(trainer.current_epoch, losses_so_far[-1])
 
     def _stalled(self, module: Learner) -> bool:
         losses = module.history["validation"]
@@ -159,6 +182,8 @@ def _quiet_lightning() -> Iterator[None]:
     loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
     levels = [logger.level for logger in loggers]
     with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "It is recommended to use .* sync_dist=True")
+        warnings.filterwarnings("ignore", "The `srun` command is available")
         warnings.filterwarnings("ignore", "GPU available but not used")
         warnings.filterwarnings("ignore", ".*LeafSpec.* is deprecated")
         for logger in loggers:

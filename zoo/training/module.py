@@ -56,7 +56,7 @@ class Learner(lightning.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         # Dropout follows from the seed and the epoch, so a resumed run draws the same masks.
-        torch.manual_seed(self.seed * 10_007 + self.current_epoch)
+        torch.manual_seed(self.seed * 10_007 + self.current_epoch + 1_000_003 * self.global_rank)
 
     def training_step(self, batch: tuple[Features, torch.Tensor]) -> torch.Tensor:
         features, target = batch
@@ -69,7 +69,9 @@ class Learner(lightning.LightningModule):
 
     def end_epoch(self) -> dict[str, float]:
         """The epoch's losses. Without validation, the latest weights count as the best."""
-        losses = {part: torch.cat(e).mean().item() for part, e in self._errors.items() if e}
+        # The mean over the processes, so that all of them stop at the same epoch.
+        means = {part: torch.cat(errors).mean() for part, errors in self._errors.items() if errors}
+        losses = {part: float(self.trainer.strategy.reduce(mean)) for part, mean in means.items()}
         if not all(map(math.isfinite, losses.values())):
             raise UserError("Training diverged. Lower training.learning_rate.")
         if losses.get("validation", 0) < min(self.history["validation"], default=math.inf):

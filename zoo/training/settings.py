@@ -12,12 +12,13 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, Positi
 from datamodules.errors import UserError
 from datamodules.settings import Settings
 from zoo.devices import find_device, gains_from_bfloat16
+from zoo.team import local_rank
 
 # Arguments that `train_network` sets itself, or that would break its epochs.
 _RESERVED = {
     "self", "barebones", "callbacks", "check_val_every_n_epoch", "default_root_dir",
     "enable_checkpointing", "enable_model_summary", "enable_progress_bar", "fast_dev_run", "logger",
-    "num_nodes", "num_sanity_val_steps", "plugins", "strategy", "val_check_interval",
+    "num_sanity_val_steps", "plugins", "use_distributed_sampler", "val_check_interval",
 }  # fmt: skip
 
 
@@ -50,8 +51,17 @@ class Trainer(Settings):
 
     accelerator: Literal["auto", "cpu", "gpu", "cuda"]
     devices: PositiveInt | Literal["auto"] | list[NonNegativeInt]
+    num_nodes: PositiveInt
+    strategy: Literal["auto", "ddp"]
     max_epochs: PositiveInt
     precision: Literal["auto", "32-true", "32", 32, "bf16-mixed", "bf16"]
+
+    @property
+    def numbers(self) -> list[int]:
+        """Of a node's devices."""
+        if isinstance(self.devices, list):
+            return self.devices
+        return list(range(1 if self.devices == "auto" else self.devices))
 
 
 @dataclass(frozen=True)
@@ -60,8 +70,16 @@ class Plan:
 
     training: Training
     trainer: Trainer
-    device: torch.device
+    devices: list[torch.device]  # of this node
     reduced: bool
+
+    @property
+    def device(self) -> torch.device:
+        return self.devices[local_rank()]
+
+    @property
+    def processes(self) -> int:
+        return len(self.devices) * self.trainer.num_nodes
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
@@ -69,16 +87,17 @@ class Plan:
         allowed = inspect.signature(lightning.Trainer.__init__).parameters.keys() - _RESERVED
         if unknown := sorted((trainer.model_extra or {}).keys() - allowed):
             raise UserError(f"trainer.{unknown[0]} is no argument of Trainer that can be set here.")
-        name: str = trainer.accelerator
-        if isinstance(trainer.devices, list) and len(trainer.devices) == 1:
-            name = name if name == "cpu" else f"cuda:{trainer.devices[0]}"
-        elif trainer.devices not in (1, "auto"):
-            raise UserError("A run trains on one device: set trainer.devices=1, or [N] for GPU N.")
-        device = find_device(name)
+        listed = isinstance(trainer.devices, list)
+        gpus = trainer.accelerator != "cpu" and (
+            listed or find_device(trainer.accelerator).type == "cuda"
+        )
+        if not trainer.numbers or len(set(trainer.numbers)) < len(trainer.numbers):
+            raise UserError("trainer.devices must name each GPU once.")
+        devices = [find_device(f"cuda:{n}" if gpus else "cpu") for n in trainer.numbers]
         reduced = str(trainer.precision).startswith("bf16")
         if trainer.precision == "auto":
-            reduced = gains_from_bfloat16(device)
-        return cls(Training.check(config["training"], "training"), trainer, device, reduced)
+            reduced = gains_from_bfloat16(devices[0])
+        return cls(Training.check(config["training"], "training"), trainer, devices, reduced)
 
     def public(self) -> dict[str, Any]:
         """What a manifest records of the recipe."""

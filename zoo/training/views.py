@@ -16,6 +16,7 @@ class Views:
 
     def __init__(self, windows: Windows, augment: Augment, seed: int, device: torch.device) -> None:
         self.count, self.views = len(windows), 1 + augment.views
+        self.identity = (*windows.identity, *[augment, seed] * bool(augment.views))
         self.every = torch.from_numpy(windows.values).to(device).unfold(0, windows.length, 1)
         self.starts = torch.from_numpy(windows.ends - (windows.length - 1)).to(device)
         channels = windows.signals.channels

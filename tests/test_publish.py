@@ -1,0 +1,157 @@
+"""`roadzoo publish` and `hf://`, against a Hub on loopback; and `roadzoo export`."""
+
+import getpass
+import json
+import shutil
+import threading
+from collections import Counter
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import pytest
+
+import zoo
+from datamodules.sources import build_source
+from zoo.config import compose
+
+from conftest import ROOT
+from hub import Hub, commit_of
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with Hub() as server:
+        thread = threading.Thread(target=server.serve_forever, args=(0.01,))
+        thread.start()
+        # The library reads its environment when it is imported.
+        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        changes = {
+            "ENDPOINT": server.url,
+            "HUGGINGFACE_CO_URL_TEMPLATE": template,
+            "HF_HUB_OFFLINE": False,
+        }
+        changes |= {"HF_HUB_CACHE": str(tmp_path / "cache"), "HF_HUB_DISABLE_XET": True}
+        for name, value in changes.items():
+            monkeypatch.setattr(huggingface_hub.constants, name, value)
+        monkeypatch.setenv("HF_TOKEN", "hf_dummy")
+        yield server
+        server.shutdown()
+        thread.join()
+        huggingface_hub.close_session()
+
+
+def test_a_published_model_predicts_the_same_by_revision_and_offline(
+    roadzoo, hub, network_run, boosting_run, study, monkeypatch
+):
+    folder = Path(shutil.copytree(network_run / "model", "m"))
+    (folder / "notes.txt").write_text("mine")
+    assert "weights.safetensors" in roadzoo("publish", folder, "me/car", "--dry-run").out
+    assert not hub.commits
+    result = roadzoo("publish", folder, "me/car")
+    assert result.code == 0, result.err
+    first, files = result.out.split()[-2], hub.commits["me/car"]["main"]
+    assert hub.private["me/car"]
+    assert files.keys() == {"README.md", "manifest.json", "weights.safetensors"}
+    card = files["README.md"].decode()
+    wanted = ["| speed | m/s |", "## Data and split", "| boosting |", "## Limits", "## Licences"]
+    assert all(text in card for text in [*wanted, 'zoo.load("hf://me/car")'])
+    assert huggingface_hub.ModelCard(card).data.library_name == "roadzoo"
+    private = [str(study.parent), str(ROOT), f"/{getpass.getuser()}", "hf_dummy"]
+    assert not any(text.encode() in content for content in files.values() for text in private)
+
+    assert roadzoo("publish", boosting_run / "model", "me/car").code == 0
+    assert "weights.safetensors" not in hub.commits["me/car"]["main"]
+    for offline in (False, True):
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", offline)
+        for address, run in ((first, network_run), ("hf://me/car", boosting_run)):
+            assert (
+                roadzoo("predict", address, study).out
+                == roadzoo("predict", run / "model", study).out
+            )
+            assert zoo.load(address).context_s == 10
+    assert "not in the cache" in roadzoo("predict", "hf://me/other", study).refusal()
+
+
+def test_nothing_goes_out_unannounced(roadzoo, hub, impact_run, boosting_run):
+    message = roadzoo("publish", impact_run / "model", "me/taps").refusal()
+    assert "support vectors" in message
+    assert "--with-training-samples" in message
+    assert not hub.commits
+    assert (
+        roadzoo(
+            "publish", impact_run / "model", "me/taps", "--with-training-samples", "--public"
+        ).code
+        == 0
+    )
+    assert not hub.private["me/taps"]
+    assert b"support vectors.**" in hub.commits["me/taps"]["main"]["README.md"]
+    assert (
+        "exists, and is public" in roadzoo("publish", boosting_run / "model", "me/taps").refusal()
+    )
+    card = Path(shutil.copytree(boosting_run / "model", "m"), "README.md")
+    card.write_text(card.read_text("utf-8") + "Trained on /home/ada/trips.", "utf-8")
+    assert "holds a local path" in roadzoo("publish", "m", "me/new").refusal()
+
+
+def test_a_damaged_foreign_or_newer_model_on_the_hub_is_refused(roadzoo, hub, boosting_run, study):
+    for name in ("cut", "foreign", "newer", "crafty"):
+        assert roadzoo("publish", boosting_run / "model", f"me/{name}").code == 0
+    files = {name[3:]: own["main"] for name, own in hub.commits.items()}
+    files["cut"]["trees.txt"] = files["cut"]["trees.txt"][:100]
+    del files["foreign"]["manifest.json"]
+    manifest = json.loads(files["newer"]["manifest.json"])
+    files["newer"]["manifest.json"] = json.dumps(manifest | {"format_version": 99}).encode()
+    files["crafty"]["manifest.json"] = json.dumps(manifest | {"sha256": {"../x.txt": "0"}}).encode()
+    for name, own in files.items():
+        hub.commits[f"me/{name}"][commit_of(own)] = own
+    for address, message in {
+        "me/cut": "missing or damaged",
+        "me/foreign": "no roadzoo model",
+        "me/newer": "Upgrade roadzoo",
+        "me/crafty": "outside its folder",
+        "me/cut@v9": "revision that does not exist",
+        "me/none": "does not exist",
+        "me": "is not hf://OWNER/NAME",
+    }.items():
+        assert message in roadzoo("predict", f"hf://{address}", study).refusal()
+
+
+CRASH = "task=crash_detection data.vehicles=6 training.augment.views=0 model="
+VRU = "task=vru data.people=5 data.minutes=0.1 model.weights=none "
+EXPORTS = [CRASH + name for name in ("mlp", "rnn", "bilstm", "self_attention", "cnn", "cnn1d")]
+EXPORTS += [
+    VRU + "stack=none",
+    VRU + "stack=none task.classes=modes encoder.recurrence.dimension=6",
+]
+EXPORTS += [CRASH + "efficientnet_b0 model.weights=none", "task=lethality model=mlp data.rows=900"]
+
+
+@pytest.mark.parametrize("overrides", EXPORTS)
+def test_an_exported_network_gives_the_model_s_scores(roadzoo, overrides):
+    runtime = pytest.importorskip("onnxruntime")
+    assert roadzoo("train", *overrides.split(), "trainer.max_epochs=1", "output_dir=run").code == 0
+    result = roadzoo("export", "run/model", "--out", "out/m.onnx")
+    assert result.code == 0, result.err
+    assert "left out" not in result.out
+    assert [path.name for path in Path("out").iterdir()] == ["m.onnx"]
+    assert str(ROOT).encode() not in Path("out/m.onnx").read_bytes()
+    model = zoo.load("run/model")
+    recordings = build_source(compose(overrides.split())["data"]).load(Counter()).recordings[:1]
+    windows = model.sampler(recordings, Counter())
+    expected = model.task.answers(model.estimator.predict(windows), windows)["score"]
+    found = runtime.InferenceSession("out/m.onnx").run(["score"], {"windows": windows[:]})[0]
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_export_says_what_is_left_out_and_what_that_changes(roadzoo, on_study, study, boosting_run):
+    pytest.importorskip("onnxruntime")
+    for name, more in (("alone", []), ("both", ["stack=ensemble"])):
+        assert roadzoo("train", *on_study, "model=mlp", *more, f"output_dir={name}").code == 0
+    clip = study / "HundredCar_Public_8000.txt"
+    result = roadzoo("export", "both/model", "--out", "m.onnx", "--check", clip)
+    alone, both = (zoo.load(f"{name}/model").predict(clip)["score"] for name in ("alone", "both"))
+    assert "left out: the part boosting; the mean" in result.out
+    assert f"by up to {(alone - both).abs().max():.3f}" in result.out
+    assert "no network" in roadzoo("export", boosting_run / "model", "--out", "b.onnx").refusal()
+    assert "no .onnx file" in roadzoo("export", "both/model", "--out", "both/run.json").refusal()
