@@ -239,7 +239,7 @@ def test_smote_doubles_the_fatal_rows_of_training_alone():
 @pytest.mark.parametrize("model", ["vote", "forest", "mlp", "logistic", "naive_bayes", "boosting"])
 def test_after_resampling_each_model_gives_the_real_base_rate(roadzoo, model):
     paper = ["experiment=lethality_paper", f"model={model}", "data.rows=3000", "split.folds=10"]
-    assert roadzoo("train", *paper, "output_dir=run").code == 0
+    assert "knowing the injury level" in roadzoo("train", *paper, "output_dir=run").out
     fresh = zoo.load("run/model").predict(table(4000, seed=5))
     assert fresh["score"].mean() == pytest.approx(fresh["target"].mean(), abs=0.015)
     assert average_precision_score(fresh["target"], fresh["score"]) > 2.5 * fresh["target"].mean()

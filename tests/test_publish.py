@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from pathlib import Path
 
-import huggingface_hub
+import huggingface_hub.constants
 import numpy as np
 import pytest
 
@@ -18,11 +18,14 @@ from zoo.config import compose
 from conftest import ROOT
 from hub import Hub, commit_of
 
+# The Hub's client calls its HTTP library in a way that the latter warns of.
+pytestmark = pytest.mark.filterwarnings("ignore:Use 'content=")
+
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     with Hub() as server:
-        thread = threading.Thread(target=server.serve_forever, args=(0.01,))
+        thread = threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True)
         thread.start()
         # The library reads its environment when it is imported.
         template = server.url + "/{repo_id}/resolve/{revision}/{filename}"

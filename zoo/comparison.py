@@ -200,8 +200,7 @@ def _require_same_tests(entries: Sequence[Entry]) -> None:
         if folds(entry) != folds(first):
             problem = f"their splits differ, with folds {folds(first)} against {folds(entry)}"
             _refuse(first.name, entry.name, problem)
-        looks = {own.runs[0].summary.caveat for own in (first, entry)}
-        if len(looks) > 1 or not truth(first).equals(truth(entry)):
+        if not truth(first).equals(truth(entry)):
             _refuse(first.name, entry.name, "their data was cut or labelled differently")
 
 
@@ -232,6 +231,15 @@ def _name(entries: Sequence[Entry]) -> None:
                 entry.name = " ".join([model, *words])
             if len({entry.name for entry in own}) == len(own):
                 break
+    if len({entry.runs[0].summary.caveat for entry in entries}) > 1:
+        for entry in entries:
+            entry.name += entry.runs[0].summary.caveat
+
+
+def heading(entries: Sequence[Entry]) -> Summary:
+    """A summary whose title holds for all. A caveat that only some have is in their names."""
+    caveats = {entry.runs[0].summary.caveat for entry in entries}
+    return entries[0].runs[0].summary.model_copy(update={"caveat": ""} if len(caveats) > 1 else {})
 
 
 def _is_usual(key: str, entry: Entry, entries: Sequence[Entry]) -> bool:

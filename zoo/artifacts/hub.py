@@ -113,5 +113,5 @@ def _explained(address: str) -> Iterator[None]:
     except errors.RepositoryNotFoundError:
         raise UserError(f"{address} does not exist, or your token does not allow this.") from None
     except Exception as error:  # the Hub's client raises those of its HTTP library too
-        reason = " ".join(str(error).split())[:200]
+        reason = " ".join(str(error.__cause__ or error).split())[:200]
         raise UserError(f"The Hub failed on {address}: {type(error).__name__}: {reason}") from None

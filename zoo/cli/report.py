@@ -21,7 +21,7 @@ def main(arguments: list[str]) -> int:
     page = options.out.with_suffix(".html") if options.out == sheet else options.out
 
     from zoo.artifacts.writing import write_table, write_text
-    from zoo.comparison import compare, find_runs
+    from zoo.comparison import compare, find_runs, heading
     from zoo.process import prepare_process
     from zoo.reports import comparison
     from zoo.reports.summary import show_table
@@ -43,5 +43,5 @@ def main(arguments: list[str]) -> int:
     write_text(comparison.page(entries), page)
     write_table(comparison.table(entries), sheet)
     rows = [[*row[:4], *row[-3:]] for row in comparison.rows(entries)]
-    show_table(runs[0].summary.title(), rows, comparison.caption(entries), [page, sheet])
+    show_table(heading(entries).title(), rows, comparison.caption(entries), [page, sheet])
     return 0

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from zoo.comparison import Entry, sweeps, verdict
+from zoo.comparison import Entry, heading, sweeps, verdict
 from zoo.reports.figures import COLOURS, Figure, new_plot, plain_text
 from zoo.reports.pages import render
 from zoo.scoring import cells
@@ -68,7 +68,7 @@ def page(entries: Sequence[Entry]) -> str:
     figures = [_curve(key, lines) for key, lines in sweeps(entries).items()]
     return render(
         "comparison.html",
-        summary=entries[0].runs[0].summary,
+        summary=heading(entries),
         entries=entries,
         rows=rows(entries),
         caption=caption(entries),

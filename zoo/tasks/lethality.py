@@ -42,11 +42,13 @@ class Lethality(Task):
     unit = "rows"
 
     allow: tuple[str, ...]
+    knows_injury: bool = False
     decision: Decision | None = None
 
     @property
     def caveat(self) -> str:
-        return f", allowing {', '.join(self.allow)}" * bool(self.allow)
+        allowed = f", allowing {', '.join(self.allow)}" * bool(self.allow)
+        return ", knowing the injury level" * self.knows_injury + allowed
 
     def prepare(self, dataset: Dataset, split: Split, sampler: Sampler, notes: Notes) -> Prepared:
         """Accidents are independent, so each is a group of its own."""
@@ -90,7 +92,9 @@ class Lethality(Task):
             sampler = sampler.without(harms)
             parts = cut(sampler, Counter())
         parts["test"].index["fold"] = split.fold
-        return Prepared(self, sampler, None, dataset.fingerprint(), **parts, missed=None)
+        knows = any(channel.name == INJURY for channel in sampler.fitted.channels)
+        task = self.model_copy(update={"knows_injury": knows})
+        return Prepared(task, sampler, None, dataset.fingerprint(), **parts, missed=None)
 
     def label(self, windows: Windows, recordings: Sequence[Recording]) -> Windows:
         target = recordings[0].signals.get(OUTCOME, np.nan)
