@@ -128,3 +128,31 @@ def write_export(tables, folder, **dialect):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         table.to_csv(folder / f"{name}.csv", index=False, **dialect)
     return folder
+
+
+def knocks(count=6):
+    """A phone at rest that is knocked every 2 s, each time from another side."""
+    time_s = np.arange(200 * count + 100) / 100
+    since_s, number = (time_s + 1) % 2, (time_s + 1) // 2
+    ringing = 6 * np.exp(-8 * since_s) * np.sin(25 * since_s) * (number > 0)
+    turns = [np.cos(number), np.sin(number), 0.2, 0.01 * number, 0, 0.1 * np.cos(3 * number)]
+    names = ["acc_x", "acc_y", "acc_z", "gyro_x", "gyro_y", "gyro_z"]
+    return pd.DataFrame(
+        {"time_s": time_s} | {n: ringing * t for n, t in zip(names, turns, strict=True)}
+    )
+
+
+def accidents(count=12):
+    rows = np.arange(count)
+    columns = {
+        "date": [f"2024-{1 + n % 12:02}-{1 + 2 * n % 28:02}" for n in rows],
+        "time": [f"{5 * n % 24}:10" for n in rows],
+        "latitude": 46 + rows / 7,
+        "longitude": 9 - rows / 5,
+        "type": np.array(["side", "pedestrian", "head-on"])[rows % 3],
+        "road": np.array(["street", "primary"])[rows % 2],
+        "weather": "rain",
+        "people": 1 + rows % 4,
+        "vehicles": 1 + rows % 2,
+    }
+    return pd.DataFrame(columns)

@@ -18,20 +18,30 @@ import zoo
 
 import fakes
 
-INPUTS = {"collision_time": fakes.clip(1, rows=200), "vru": fakes.motion(rate_hz=250)}
+INPUTS = {
+    "collision_time": fakes.clip(1, rows=200),
+    "crash_detection": fakes.clip(1),
+    "vru": fakes.motion(rate_hz=250),
+    "impact": fakes.knocks(),
+    "lethality": fakes.accidents(),
+}
 
 
 def made_up(name, shape):
     if name.endswith(("num_batches_tracked", "lags")):
         return np.ones(shape, np.int64)
+    if name.endswith("labels"):
+        return np.arange(shape[0])
+    if name.endswith("keys"):
+        return np.append(np.arange(shape[0] - 1), 2**62)
     if name.endswith("thresholds"):
         return np.zeros(shape, np.float32)
     waves = np.sin(zlib.crc32(name.encode()) % 1000 + np.arange(np.prod(shape)) ** 2.0).reshape(
         shape
     )
-    if len(shape) > 1 and name.endswith("weight"):
-        return (2 * waves / np.sqrt(np.prod(shape[1:]))).astype(np.float32)
-    centred = name.endswith(("bias", "mean", "centre"))
+    if "weight" in name.rpartition(".")[2] and (len(shape) > 1 or name == "weights"):
+        return (2 * waves / np.sqrt(np.prod(shape[1:] or shape))).astype(np.float32)
+    centred = name.endswith(("bias", "mean", "centre", "vectors")) or ".bias_" in name
     return (0.3 * waves + (0 if centred else 1)).astype(np.float32)
 
 

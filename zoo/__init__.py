@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from zoo.model import Model
 
 __all__ = ["UserError", "load"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def load(folder: str | PathLike[str], device: str = "auto") -> "Model":

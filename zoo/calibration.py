@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import numpy as np
 from pydantic import Field, model_validator
 
-from datamodules.errors import UserError
 from datamodules.settings import Settings
 from datamodules.windows import Windows
 
@@ -87,13 +86,6 @@ class Decision(Settings):
             return cls(slope=slope, offset=offset, threshold=0.5)
         best = cuts[merits[cuts].argmax()]
         return cls(slope=slope, offset=offset, threshold=float(calibrated[best : best + 2].mean()))
-
-    @staticmethod
-    def answers(decision: "Decision | None", scores: np.ndarray) -> dict[str, np.ndarray]:
-        if decision is None:
-            raise UserError("The model has no calibration: its manifest is damaged.")
-        chances = decision(scores[:, 1])
-        return {"score": chances, "prediction": (chances >= decision.threshold).astype(int)}
 
     def __call__(self, chances: Array) -> Array:
         """Of arrays and tensors alike. The odds against may overflow to infinity, which gives 0."""

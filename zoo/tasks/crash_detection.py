@@ -13,20 +13,18 @@ from datamodules.errors import UserError
 from datamodules.recordings import Event, Recording
 from datamodules.windows import Windows
 from zoo import metrics
-from zoo.calibration import Decision
 from zoo.tasks import Evidence, Scorer
+from zoo.tasks.binary import BinaryTask
 from zoo.tasks.grouped import GroupedTask
 
 if TYPE_CHECKING:
-    import torch
-
     from zoo.reports.figures import Figure
 
 _CRASH, _NEAR, _CALM = "crash", "near_crash", "calm"
 _TOLERANCE = 1e-4  # of the time between samples
 
 
-class CrashDetection(GroupedTask):
+class CrashDetection(BinaryTask, GroupedTask):
     headings: ClassVar[dict[str, str]] = {
         "macro_f1": "macro F1",
         "macro_f1_crashes": "macro F1, crashes alone",
@@ -41,7 +39,8 @@ class CrashDetection(GroupedTask):
     calm: tuple[str, ...]
     crashes_only: bool
     short_events: Literal["hold", "ignore"]
-    decision: Decision | None = None
+
+    merit = staticmethod(metrics.macro_f1)
 
     @field_validator("crashes", "near_crashes", "calm")
     @classmethod
@@ -101,17 +100,6 @@ class CrashDetection(GroupedTask):
                 f"Every window of the {part} groups lies in an event. Add calm driving."
             )
 
-    def calibrate(self, scores: np.ndarray, train: Windows, validation: Windows) -> Self:
-        decision = Decision.fit(scores[:, 1], validation, metrics.macro_f1)
-        return self.model_copy(update={"decision": decision})
-
-    def score(self, scores: "torch.Tensor") -> "torch.Tensor":
-        assert self.decision
-        return self.decision(scores[:, 1])
-
-    def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
-        return Decision.answers(self.decision, scores)
-
     def scorer(self, predictions: pd.DataFrame) -> Scorer:
         target, said = predictions[["target", "prediction"]].to_numpy(bool).T
         counts, precision = metrics.counter(target, said), metrics.precision_curve(predictions)
@@ -135,10 +123,9 @@ class CrashDetection(GroupedTask):
         when = f"the last {self.span_s:g} s"
         if self.look_ahead_s:
             when = f"the {self.span_s:g} s up to time_s, judged {self.look_ahead_s:g} s later,"
-        assert self.decision
         return (
             f"The score is the probability that {when} belong to {what}, where events are as "
-            f"common as in the training data. From {self.decision.threshold:.3f} up, the "
+            f"common as in the training data. From {self.calibrated.threshold:.3f} up, the "
             "prediction is 1. An event is found if one of its windows is."
         )
 
@@ -166,12 +153,11 @@ class CrashDetection(GroupedTask):
     def figures(self, evidence: Evidence) -> list["Figure"]:
         from zoo.reports import binary, crash_detection
 
-        assert self.decision
         own = evidence.own
         return [
             binary.precision_against_recall(evidence.predictions),
             binary.reliability(own),
-            crash_detection.timelines(own, self.decision.threshold),
+            crash_detection.timelines(own, self.calibrated.threshold),
         ]
 
     def _events(self, recording: Recording) -> list[Event] | None:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -18,13 +18,11 @@ from datamodules.splits import Split
 from datamodules.tables import column_name
 from datamodules.windows import Windows
 from zoo import metrics
-from zoo.calibration import Decision
 from zoo.prepare import Prepared
-from zoo.tasks import Evidence, Scorer, Task
+from zoo.tasks import Evidence, Scorer
+from zoo.tasks.binary import BinaryTask
 
 if TYPE_CHECKING:
-    import torch
-
     from zoo.reports.figures import Figure
 
 _CHANCE_REPEATS = 0.02  # so many rows may share an hour and a place without being one accident
@@ -33,7 +31,7 @@ _OF_HARM = re.compile(
 )
 
 
-class Lethality(Task):
+class Lethality(BinaryTask):
     headings: ClassVar[dict[str, str]] = {
         "average_precision": "average precision",
         "f1": "F1",
@@ -43,7 +41,8 @@ class Lethality(Task):
 
     allow: tuple[str, ...]
     knows_injury: bool = False
-    decision: Decision | None = None
+
+    merit = staticmethod(metrics.f1)
 
     @property
     def caveat(self) -> str:
@@ -110,18 +109,6 @@ class Lethality(Task):
                 "Add accidents, or change the split."
             )
 
-    def calibrate(self, scores: np.ndarray, train: Windows, validation: Windows) -> Self:
-        return self.model_copy(
-            update={"decision": Decision.fit(scores[:, 1], validation, metrics.f1)}
-        )
-
-    def score(self, scores: "torch.Tensor") -> "torch.Tensor":
-        assert self.decision
-        return self.decision(scores[:, 1])
-
-    def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
-        return Decision.answers(self.decision, scores)
-
     def scorer(self, predictions: pd.DataFrame) -> Scorer:
         counts = metrics.counter(*predictions[["target", "prediction"]].to_numpy(bool).T)
         precision = metrics.precision_curve(predictions)
@@ -140,10 +127,9 @@ class Lethality(Task):
         return {self.unit: len(predictions)}
 
     def describe(self) -> str:
-        assert self.decision
         return (
             "The score is the probability that someone died, where deaths are as common as in the "
-            f"training data. From {self.decision.threshold:.3f} up, which is best for F1 on "
+            f"training data. From {self.calibrated.threshold:.3f} up, which is best for F1 on "
             "validation rows, the prediction is 1. The factors behind it are associations, not "
             "causes: changing one need not change the risk."
         )

@@ -1,0 +1,42 @@
+"""What the tasks share whose answer is a calibrated probability, and a 0 or 1 by a threshold."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from datamodules.errors import UserError
+from datamodules.windows import Windows
+from zoo.calibration import Decision
+from zoo.metrics import Count
+from zoo.tasks import Task
+
+if TYPE_CHECKING:
+    import torch
+
+
+class BinaryTask(Task):
+    decision: Decision | None = None
+
+    @staticmethod
+    @abstractmethod
+    def merit(hits: Count, alarms: Count, misses: Count, calm: Count) -> np.ndarray:
+        """What the threshold is chosen for."""
+
+    @property
+    def calibrated(self) -> Decision:
+        if self.decision is None:
+            raise UserError("The model has no calibration: its manifest is damaged.")
+        return self.decision
+
+    def calibrate(self, scores: np.ndarray, train: Windows, validation: Windows) -> Self:
+        return self.model_copy(
+            update={"decision": Decision.fit(scores[:, 1], validation, self.merit)}
+        )
+
+    def score(self, scores: "torch.Tensor") -> "torch.Tensor":
+        return self.calibrated(scores[:, 1])
+
+    def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
+        chances = self.calibrated(scores[:, 1])
+        return {"score": chances, "prediction": (chances >= self.calibrated.threshold).astype(int)}
