@@ -117,7 +117,9 @@ def test_the_svm_is_scikit_learn_s(tasks, tmp_path):
         Labelled((random.normal(size=(len(w), 4)) + w.target[:, None]).astype("f4"), w)
         for w in (data.train, data.validation)
     )
-    svm = build_classifier({"kind": "svm", "c": [2], "gamma": [0.8], "max_rows": 9999}, "")
+    svm = build_classifier(
+        {"kind": "svm", "c": [2], "gamma": [0.8], "max_rows": 9999, "refit": False}, ""
+    )
     odds = np.log(svm.fit(train, validation, Context(tmp_path, 0))) @ [-1, 1]
     mean, spread = train.features.mean(axis=0), train.features.std(axis=0)
     reference = SVC(C=2, gamma=0.8 / 4).fit((train.features - mean) / spread, data.train.target)

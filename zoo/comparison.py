@@ -127,8 +127,8 @@ def verdict(difference: Score) -> str:
 def find_runs(paths: Sequence[Path]) -> tuple[list[Run], list[Path]]:
     """The finished runs at or under these paths, and the folders of unfinished ones."""
     folders: dict[Path, Path] = {}
-    # SWEEP/* also names files, such as Hydra's record of the sweep.
-    for path in [path for path in paths if not path.is_file()] or paths:
+    # SWEEP/* also names Hydra's record of the sweep, and perhaps its cache.
+    for path in [path for path in paths if not path.is_file() and path.name[:1] != "."] or paths:
         if not (records := sorted(path.rglob(run_folder.RECORD))):
             raise UserError(f"{path} holds no run." if path.exists() else f"{path} does not exist.")
         folders |= {record.parent.resolve(): record.parent for record in records}

@@ -39,9 +39,8 @@ def main(arguments: list[str]) -> int:
         try:
             trials.append(_trial(composed, arguments))
         except UserError as error:
-            if state.mode != RunMode.MULTIRUN:
-                raise
-            failures.append(f"{_title(arguments)}: {error}")
+            swept = state.mode == RunMode.MULTIRUN
+            failures.append(f"{_title(arguments)}: {error}" if swept else str(error))
 
     before, sys.argv = sys.argv, ["roadzoo train", *arguments]
     try:
