@@ -1,4 +1,4 @@
-"""`roadzoo watch` on a replayed hour and a replayed day at 100 Hz: time and peak memory."""
+"""`roadzoo watch` and `predict` on an hour and on a day at 100 Hz: time and peak memory."""
 
 import argparse
 import tempfile
@@ -22,7 +22,9 @@ def main() -> None:
                     file.writelines(
                         f"{3600 * hour + n / 100:.2f},{row}" for n, row in enumerate(cells)
                     )
-            print(f"{hours} h: {command('watch', run / 'model', '--replay', log)}", flush=True)
+            watch = command("watch", run / "model", "--replay", log)
+            predict = command("predict", run / "model", log)
+            print(f"{hours} h: watch {watch}; predict {predict}", flush=True)
 
 
 if __name__ == "__main__":

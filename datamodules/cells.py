@@ -3,8 +3,8 @@
 import contextlib
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NoReturn
 
@@ -19,6 +19,9 @@ from datamodules.recordings import Categories
 MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 _LARGEST = 1e30  # safely within float32, in any unit
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_TIME_OF_DAY = (
+    r"(?i)^(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d)[.,:]?(?P<f>\d*) ?(?P<half>[ap]?)\.?m?\.?$"
+)
 # Year last: the order of day and month has to be settled by the column itself.
 _YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4})"
 
@@ -29,6 +32,7 @@ class Table:
 
     where: str
     columns: pa.Table
+    headers: Mapping[str, str] = field(default_factory=dict)  # as the file writes them
 
     def __len__(self) -> int:
         return int(self.columns.num_rows)
@@ -78,9 +82,27 @@ class Table:
         values = cells.to_numpy().reshape(len(names), len(self))
         return np.where(abs(values) < _LARGEST, values, np.nan)
 
+    def seconds_of_day(self, name: str) -> np.ndarray | None:
+        """Times such as 23:59:58.25 as seconds since midnight, or NaN. None: they have dates."""
+        cells = _clean(self.columns[name])
+        if not re.match(r"\d{1,2}:", str(cells.drop_null()[0])):
+            return None
+        parts = pc.extract_regex(cells, _TIME_OF_DAY)
+        readable = pc.or_(parts.is_valid(), cells.is_null()).to_numpy()
+        self.require(name, readable, "is not hours, minutes and seconds. Save it so, or as seconds")
+        hour, minute, second, fraction, half = (pc.struct_field(parts, n) for n in range(5))
+        second = pc.binary_join_element_wise(second, fraction, ".")
+        hours, minutes, seconds = (
+            own.cast(pa.float64()).to_numpy() for own in (hour, minute, second)
+        )
+        halves = pc.utf8_lower(half).fill_null("").to_numpy()
+        hours = np.where(halves == "", hours, hours % 12 + 12 * (halves == "p"))
+        return np.asarray(3600 * hours + 60 * minutes + seconds)
+
     def seconds(self, name: str) -> np.ndarray:
         """Dates with times of day as seconds since 1970, UTC where a zone is given; or NaN."""
         cells = _clean(self.columns[name])
+        cells = pc.replace_substring_regex(cells, r"(:\d\d),(\d)", r"\1.\2")  # a decimal comma
         if pc.all(pc.match_substring(cells, ":")).as_py():
             with contextlib.suppress(pa.ArrowInvalid):  # plain ISO, which is the usual and quick
                 return cells.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy() / 1e6

@@ -1,5 +1,6 @@
 """A folder, a zip or one file, seen as a flat list of tables."""
 
+import contextlib
 import csv
 import functools
 import io
@@ -14,7 +15,7 @@ import python_calamine
 
 from datamodules.errors import UserError
 
-MAX_FILE_BYTES = 2**30
+MAX_FILE_BYTES, MAX_ZIP_BYTES = 2**30, 2**35
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xls")
 _MAX_ZIP_DEPTH = 2
@@ -33,17 +34,27 @@ class InputFile:
     def at(cls, path: Path) -> "InputFile":
         return cls(str(path), path, path.stat().st_size, path.read_bytes)
 
+    @classmethod
+    def of(cls, name: str, content: bytes) -> "InputFile":
+        return cls(name, Path(name), len(content), lambda: content)
+
     def matches(self, pattern: str) -> bool:
         """Whether the regular expression is found in the lower-case stem of the name."""
         return re.search(pattern, Path(self.name).stem.casefold()) is not None
 
     def read(self) -> bytes:
-        if self.size > MAX_FILE_BYTES:
-            raise UserError(f"{self.name} is larger than the limit of 1 GiB. Split it.")
+        require_small(self.name, self.size)
         try:
             return self.load()
         except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
             raise UserError(f"{self.name} cannot be unpacked: {error}.") from None
+
+
+def require_small(name: str, unpacked_bytes: int, limit: int = MAX_FILE_BYTES) -> None:
+    if unpacked_bytes > limit:
+        raise UserError(
+            f"{name} is larger than the limit of {limit >> 30} GiB, unpacked. Split it."
+        )
 
 
 def list_tables(path: Path) -> list[InputFile]:
@@ -86,6 +97,7 @@ def _expand(file: InputFile, depth: int) -> Iterator[InputFile]:
             archive = zipfile.ZipFile(io.BytesIO(file.read()) if depth else file.path)
         except zipfile.BadZipFile:
             raise UserError(f"{file.name} is not a whole zip file. Copy it again.") from None
+        require_small(file.name, sum(own.file_size for own in archive.infolist()), MAX_ZIP_BYTES)
         for member in archive.infolist():
             if not member.is_dir() and not _hidden(PurePosixPath(member.filename)):
                 load = functools.partial(archive.read, member)
@@ -95,8 +107,12 @@ def _expand(file: InputFile, depth: int) -> Iterator[InputFile]:
 
 def _sheets(file: InputFile) -> Iterator[InputFile]:
     """Each sheet that has cells, as CSV, so that one reader serves both."""
+    content = io.BytesIO(file.read())
+    if zipfile.is_zipfile(content):
+        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(content) as parts:
+            require_small(file.name, sum(part.file_size for part in parts.infolist()))
     try:
-        sheets = _as_csv(file.read())
+        sheets = _as_csv(content.getvalue())
     except python_calamine.CalamineError as error:
         raise UserError(f"{file.name} is not a whole workbook: {error}.") from None
     for name, text in sheets.items():

@@ -28,8 +28,7 @@ def check_motion(
     """Refuse readings that betray another unit, and acceleration that lacks the `gravity` asked."""
     where = f"Recording {name}"
     if set(SENSORS["acc"]) <= signals.keys():
-        seconds = np.cumsum(np.diff(time_s // 1, prepend=0) > 0)
-        pulls = np.linalg.norm([_means(signals[axis], seconds) for axis in SENSORS["acc"]], axis=0)
+        pulls = steady_pulls(time_s, signals)
         pull = float(np.nanmedian(pulls)) if not np.isnan(pulls).all() else np.nan
         found = f"{where} has a steady acceleration of {pull:.2g}, not gravity's 9.8 m/s²"
         # Without gravity, driving can give about 1 too, but not second after second.
@@ -40,12 +39,23 @@ def check_motion(
         if pull > _GRAVITY_RANGE[1]:
             raise UserError(f"{found}: its unit is another. Check data.units.acc.")
     for axis in sorted(signals.keys() & SENSORS["gyro"]):
-        speed = np.abs(signals[axis])
-        if (speed > _GYRO_RANGE_RAD_S).sum() > max(1, len(speed) / 2000):
+        if too_fast(signals[axis]):
+            fastest = np.nanmax(abs(signals[axis]))
             raise UserError(
-                f"{where} has {axis} up to {np.nanmax(speed):.0f}, too fast for rad/s. "
+                f"{where} has {axis} up to {fastest:.0f}, too fast for rad/s. "
                 "If it is in deg/s, set data.units.gyro=deg/s."
             )
+
+
+def steady_pulls(time_s: np.ndarray, signals: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The size of each second's mean acceleration."""
+    seconds = np.cumsum(np.diff(time_s // 1, prepend=0) > 0)
+    means = [_means(signals[axis], seconds) for axis in SENSORS["acc"]]
+    return np.asarray(np.linalg.norm(means, axis=0))
+
+
+def too_fast(turning_rad_s: np.ndarray) -> bool:
+    return bool((abs(turning_rad_s) > _GYRO_RANGE_RAD_S).sum() > max(1, len(turning_rad_s) / 2000))
 
 
 def _means(values: np.ndarray, bins: np.ndarray) -> np.ndarray:

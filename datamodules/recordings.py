@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+DAY_S = 86_400
 CATEGORY = "category"  # the unit of a channel whose values are names
 
 # What was repaired or left out, and how often. A run's summary shows it.
@@ -64,7 +65,8 @@ class Recording:
     events: tuple[Event, ...] | None = None  # None: unlabelled. Empty: nothing happened.
     label: str | None = None  # of the whole recording
     pauses_s: tuple[float, ...] = ()  # where the logger's clock stood still
-    start_s: float = 0.0  # the first sample on the file's own clock; dates count from 1970
+    start_s: float = 0.0  # the first sample on the file's clock, from 1970 for dates; NaN: none
+    daily: bool = False  # whether that clock starts again at midnight
 
     def fingerprint(self) -> str:
         """A hash of the signals, the same however their file was saved."""

@@ -6,7 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from datamodules.errors import UserError
+
 TOLERANCE_S = 1e-6
+MAX_TICKS = 10**8  # of one recording: eleven days at 100 Hz
+_FASTEST = 100  # times the target rate
 FILTER_TICKS = 12  # how far the low-pass filter looks back
 _UNFILTERED_UP_TO = 1.1  # times the target rate, since real clocks run a little fast
 _CUTOFF = 0.72  # of the target's Nyquist frequency, so that the stop band starts at it
@@ -37,7 +41,13 @@ class Clock:
 
     def stretches(self, sensors: Sequence[np.ndarray]) -> Iterator[Stretch]:
         """`sensors` are the times of each one's samples."""
-        return (stretch for stretch in self._all(sensors) if len(stretch.ticks) > self.least)
+        found = [stretch for stretch in self._all(sensors) if stretch.ticks.stop > self.least]
+        if (count := sum(stretch.ticks.stop for stretch in found)) > MAX_TICKS:
+            raise UserError(
+                f"A recording would have {count:,} samples at {self.rate_hz:g} Hz; the limit is "
+                f"{MAX_TICKS:,}. Check its times, sampler.rate_hz and sampler.max_gap_s."
+            )
+        return iter(found)
 
     def count(self, start_s: float, end_s: float) -> int:
         return int((end_s - start_s + TOLERANCE_S) * self.rate_hz) + 1
@@ -121,7 +131,8 @@ def interpolate(
                 # Judged by the stretch's start alone, so that no later sample changes a window.
                 opening_s = stretch.start_s + np.array([0, clock.least]) / clock.rate_hz
                 own_hz = true_rate_hz(_between(own_s, own_s, tuple(opening_s - TOLERANCE_S)))
-                stretch.factors[number] = int(np.ceil(own_hz / clock.rate_hz / _UNFILTERED_UP_TO))
+                factor = own_hz / clock.rate_hz / _UNFILTERED_UP_TO
+                stretch.factors[number] = int(np.ceil(min(factor, _FASTEST)))
             if clock.pauses_s:
                 own_s, column = (_between(own_s, x, stretch.between_s) for x in (own_s, column))
             factor = stretch.factors[number]

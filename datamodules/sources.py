@@ -44,8 +44,13 @@ class Reader(Source):
         """The recordings in a folder, a zip or a file, with their labels if those are at hand."""
 
     @abstractmethod
-    def read_table(self, source: InputFile | pd.DataFrame, notes: Notes) -> Iterator[Recording]:
-        """The recordings in one table, or in a DataFrame that has the columns of the files."""
+    def read_table(
+        self, source: InputFile | pd.DataFrame, notes: Notes, whole: bool = True
+    ) -> Iterator[Recording]:
+        """The recordings in one table, or in a DataFrame that has the columns of the files.
+
+        Unless `whole`, the rows are a part of a stream.
+        """
 
     @abstractmethod
     def files(self, path: Path) -> list[InputFile]:
@@ -117,7 +122,9 @@ class TableReader(Reader):
             return tables
         return tables + tables_beside(path, self.labels_pattern)
 
-    def read_table(self, source: InputFile | pd.DataFrame, notes: Notes) -> Iterator[Recording]:
+    def read_table(
+        self, source: InputFile | pd.DataFrame, notes: Notes, whole: bool = True
+    ) -> Iterator[Recording]:
         return self.recordings(self.read_series(source), {}, notes)
 
     def read(self, path: Path, notes: Notes) -> Iterator[Recording]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from datamodules.recordings import Notes, Recording
+from datamodules.recordings import DAY_S, Notes, Recording
 from datamodules.resampling import FILTER_TICKS, TOLERANCE_S, Clock, Stretch
 from datamodules.samplers.signals import Cut, SignalSampler
 
-LATE = "late rows skipped"
+LATE, RESTARTS = "late rows skipped", "restarts after the clock went back"
 _FAR_BEHIND_S, _RESTART_ROWS = 10.0, 20  # so many such rows in a row: the clock was set back
 
 
@@ -44,7 +44,7 @@ class RowStream:
         self._first_end, self._stride = sampler.first_end, sampler.stride
         self._origin_s: float | None = None  # the first row, on the sender's clock
         self._seen: set[str] = set()
-        self._checked = False
+        self._checked, self._rows = False, 0
         self._restart()
 
     def push(self, piece: Recording) -> Iterator[tuple[Cut, bool]]:
@@ -76,14 +76,18 @@ class RowStream:
     def _append(self, piece: Recording) -> bool:
         if self._origin_s is None:
             self._origin_s = piece.start_s
-        offset_s = piece.start_s - self._origin_s
-        time_s = (piece.time_s + offset_s).round(9)
         last_s = self._time_s[-1] if len(self._time_s) else -np.inf
+        offset_s = piece.start_s - self._origin_s
+        if np.isnan(offset_s):  # rows without times follow on
+            offset_s, self._rows = self._rows / piece.rate_hz, self._rows + len(piece.time_s)
+        elif piece.daily and len(self._time_s):
+            offset_s += DAY_S * round((last_s - offset_s) / DAY_S)
+        time_s = (piece.time_s + offset_s).round(9)
         late = int(time_s.searchsorted(last_s + TOLERANCE_S))
         far = time_s[-1] < last_s - max(_FAR_BEHIND_S, self.sampler.max_gap_s)
         self._behind = self._behind + len(time_s) if far else 0
         if self._behind >= _RESTART_ROWS:
-            self.notes["restarts after the clock went back"] += 1
+            self.notes[RESTARTS] += 1
             self._origin_s = min(self._origin_s, piece.start_s)
             self._restart()
             return self._append(piece)

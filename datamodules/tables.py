@@ -7,8 +7,9 @@ where the table starts, so nothing is guessed from statistics.
 import csv
 import functools
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import charset_normalizer
@@ -16,10 +17,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet
 
 from datamodules.cells import MISSING, Table
 from datamodules.errors import UserError
-from datamodules.files import InputFile
+from datamodules.files import InputFile, require_small
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _SEPARATORS = "\t,;|"
@@ -81,21 +83,36 @@ def read_named(
         where = "The DataFrame" if isinstance(source, pd.DataFrame) else source.name
         frame = source if isinstance(source, pd.DataFrame) else _read_parquet(source)
         frame = frame.reset_index() if frame.index.name not in (None, *frame.columns) else frame
-        columns = _from_frame(frame, locate(frame.columns.tolist(), where), numeric)
-        return Table(
-            where, columns if others and len(frame) else _without_empty_rows(columns, where)
-        )
+        positions = locate(cells := frame.columns.tolist(), where)
+        columns = _from_frame(frame, positions, numeric)
+        columns = columns if others and len(frame) else _without_empty_rows(columns, where)
+        return Table(where, columns, {name: str(cells[at]) for name, at in positions.items()})
     text = _decode(source)
     header, most = _Line([], ",", 0, 0), 0
     for line in _first_lines(text):
-        cells = set(map(_plain, line.cells))
-        found = sum(not cells.isdisjoint(spellings[name]) for name in required or spellings)
+        plain = set(map(_plain, line.cells))
+        found = sum(not plain.isdisjoint(spellings[name]) for name in required or spellings)
         if found > most:
             header, most = line, found
         if found == len(required or spellings):
             break
     positions = locate(header.cells, source.name)
-    return _parse(text[header.end :], header, positions, numeric, source.name)
+    table = _parse(text[header.end :], header, positions, numeric, source.name)
+    return replace(table, headers={name: header.cells[at] for name, at in positions.items()})
+
+
+def header_of(file: InputFile) -> list[str]:
+    """The first line of the commonest width, for a table whose columns nobody has named."""
+    if file.name.lower().endswith(".parquet"):
+        return [str(name) for name in _read_parquet(file).columns]
+    lines = list(_first_lines(_decode(file)))
+    widths = Counter((line.separator, len(line.cells)) for line in lines if len(line.cells) > 1)
+    # A decimal comma cuts rows but not their header, so the right separator gives more like lines.
+    shape = max(widths, key=lambda own: (widths[own], own[0] != ","), default=None)
+    alike = [line.cells for line in lines if (line.separator, len(line.cells)) == shape]
+    return next(
+        (cells for cells in alike if sum(map(bool, cells)) > len(cells) / 2), lines[0].cells
+    )
 
 
 def read_positional(
@@ -194,7 +211,9 @@ def _parse(
 
 def _read_parquet(file: InputFile) -> pd.DataFrame:
     try:
-        frame = pd.read_parquet(pa.BufferReader(file.read()))
+        shape = pyarrow.parquet.read_metadata(pa.BufferReader(content := file.read()))
+        require_small(file.name, 8 * shape.num_rows * shape.num_columns)
+        frame = pd.read_parquet(pa.BufferReader(content))
     except (pa.ArrowException, OSError):
         raise UserError(f"{file.name} is not a whole Parquet file.") from None
     return frame

@@ -205,7 +205,7 @@ def test_everything_that_is_listed_composes(roadzoo):
         for name, description in choices(group).items():
             assert re.search(rf"{name} +{re.escape(description)}", listed)
             assert description
-            named = {"timm": ["model.name=resnet18"]}.get(name, [])
+            named = {"timm": ["model.name=resnet18"], "finetune": ["model.source=m"]}.get(name, [])
             named += [TASK_OF[name]] if name in TASK_OF else []
             assert compose([f"{group}={name}", *named])["model"]["estimator"]
 

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from datamodules.errors import UserError
 
 if TYPE_CHECKING:
+    from zoo.api import Result
     from zoo.model import Model
 
-__all__ = ["UserError", "load"]
+__all__ = ["UserError", "load", "train"]
 __version__ = "0.2.0"
 
 
@@ -20,3 +21,10 @@ def load(folder: str | PathLike[str], device: str = "auto") -> "Model":
     from zoo.artifacts.folder import load_model
 
     return load_model(folder, device)
+
+
+def train(*overrides: str, **settings: object) -> "Result":
+    """One run of `roadzoo train`, as in `train("split.fold=1", task="vru", output_dir=folder)`."""
+    from zoo import api
+
+    return api.train(overrides, settings)

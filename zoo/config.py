@@ -12,6 +12,7 @@ from typing import Any, cast
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
@@ -23,6 +24,7 @@ Config = dict[str, Any]
 DEFAULT_PARENT = "outputs"
 # Keys may be added here with `+`; whoever reads the section checks them.
 _OPEN_SECTIONS = ("trainer", "data.columns", "data.units")
+_WORDS = ("null", "true", "false", "inf", "nan")  # which Hydra would not take as text
 _OF_A_MODEL = ("model", "encoder", "training", "classifier", "features")
 
 OmegaConf.register_new_resolver("roadzoo.sweep_dir", lambda d: d or DEFAULT_PARENT, replace=True)
@@ -54,7 +56,7 @@ def with_model(config: Mapping[str, Any], name: str) -> Config:
 
     Any other model comes with its own recipe for the task, but without a stack.
     """
-    if name not in (known := choices("model").keys() - {"best", "timm"}):
+    if name not in (known := choices("model").keys() - {"best", "timm", "finetune"}):
         raise UserError(f"There is no model {name}. Choose from: {', '.join(sorted(known))}.")
     check_model(config["task"]["kind"], name)
     other = compose([f"task={config['task']['kind']}", f"model={name}"])
@@ -115,6 +117,13 @@ def expand(arguments: Sequence[str]) -> list[list[str]]:
 def spell(value: object) -> str:
     """A value as an override writes it."""
     return value if isinstance(value, str) else json.dumps(value).replace('"', "").replace(" ", "")
+
+
+def quoted(text: str) -> str:
+    """Text as the value of an override, in quotes unless it is plain."""
+    if re.fullmatch(r"[A-Za-z_./~][\w./-]*", text, re.ASCII) and text.lower() not in _WORDS:
+        return text
+    return QuotedString(text.replace("${", r"\${"), Quote.double).with_quotes()
 
 
 def compose(overrides: Sequence[str]) -> Config:

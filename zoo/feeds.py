@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from datamodules.blocks import blocks, is_long
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
+from datamodules.sources import TableReader
 from zoo.watching import MAX_LINE_BYTES, Watcher
 
 _BLOCK_BYTES, _BLOCK_ROWS = 2**18, 5000
-_READ_WHOLE_BYTES = 2**22  # a smaller file is replayed as `predict` reads it, rows sorted
 _DATAGRAMS_AT_ONCE, _SOCKET_BYTES = 1000, 2**22
 _PACED_S = 0.05
 
@@ -64,23 +65,15 @@ def from_udp(listener: socket.socket, watcher: Watcher) -> None:
 def from_file(written: str, speed: float | None, watcher: Watcher) -> None:
     """`speed` is how many times as fast as it was recorded; None: at once."""
     path, reader = Path(written).expanduser(), watcher.model.reader
-    suffix = path.suffix.lower()
-    large = path.is_file() and path.stat().st_size > _READ_WHOLE_BYTES
-    if suffix in (".jsonl", ".ndjson") or (
-        large and not speed and suffix in (".csv", ".tsv", ".txt")
-    ):
+    if path.suffix.lower() in (".jsonl", ".ndjson"):
         with path.open("rb") as file:
             from_lines(file, written, watcher)
         return
-    if large and suffix == ".parquet":
-        import pyarrow.parquet
-
-        table = pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=_BLOCK_BYTES)
-        frames = (batch.to_pandas() for batch in table.iter_batches(_BLOCK_ROWS))
+    if is_long(path) and not isinstance(reader, TableReader):
         pieces = (
             replace(piece, name=written)
-            for frame in frames
-            for piece in reader.read_table(frame, watcher.notes)
+            for block in blocks(path)
+            for piece in reader.read_table(block, watcher.notes, False)
         )
     else:
         pieces = (
@@ -89,22 +82,24 @@ def from_file(written: str, speed: float | None, watcher: Watcher) -> None:
         )
     for recording in pieces:
         started_s = time.monotonic()
-        for piece in _pieces(recording, speed and speed * _PACED_S):
+        for piece, end_s in _pieces(recording, speed and speed * _PACED_S):
             if speed:
-                due_s = started_s + (piece.start_s - recording.start_s + piece.time_s[-1]) / speed
+                due_s = started_s + end_s / speed
                 time.sleep(max(0, due_s - time.monotonic()))
             watcher.feed(recording.name, piece)
 
 
-def _pieces(recording: Recording, span_s: float | None) -> Iterator[Recording]:
+def _pieces(recording: Recording, span_s: float | None) -> Iterator[tuple[Recording, float]]:
+    """Each with the time of its last row."""
     rows = np.arange(len(recording.time_s))
     lots = recording.time_s // span_s if span_s else rows // _BLOCK_ROWS
     for some in np.split(rows, np.flatnonzero(np.diff(lots)) + 1):
         first_s = recording.time_s[some[0]]
-        yield replace(
+        piece = replace(
             recording,
             time_s=recording.time_s[some] - first_s,
             signals={name: values[some] for name, values in recording.signals.items()},
             start_s=recording.start_s + first_s,
             pauses_s=() if some[0] else recording.pauses_s,
         )
+        yield piece, recording.time_s[some[-1]]

@@ -5,19 +5,24 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from datamodules.blocks import blocks, is_long
 from datamodules.errors import UserError
-from datamodules.recordings import Notes, Recording
+from datamodules.recordings import REPEATED, Notes, Recording
 from datamodules.samplers import Sampler
-from datamodules.sources import Reader
+from datamodules.sources import Reader, build_source
+from datamodules.streams import LATE, RESTARTS
 from datamodules.windows import Windows
 from zoo.estimators import Estimator
 from zoo.stream import Stream
 from zoo.tasks import Task
+
+if TYPE_CHECKING:
+    from zoo.scoring import Score
 
 _ROWS_AT_ONCE = 20_000
 
@@ -60,7 +65,7 @@ class Model:
             raise UserError(f"No recording is long enough: a window needs {self.sampler.needs()}.")
         if not (frames := [frame for frame in frames if len(frame)]):
             return self.no_predictions()
-        predictions = pd.concat(frames, ignore_index=True).drop(columns="group")
+        predictions = pd.concat(frames, ignore_index=True).drop(columns="group", errors="ignore")
         return predictions.dropna(axis="columns", how="all")
 
     def events(self, source: Input, **options: Any) -> pd.DataFrame:
@@ -94,22 +99,74 @@ class Model:
 
     def stream(self, **settings: Any) -> Stream:
         """Gives the same answers as samples arrive. `settings` are those of `predict`."""
-        return Stream(replace(self, reader=self.reader.with_settings(settings)))
+        return Stream(self.reading(**settings))
+
+    def evaluate(
+        self, source: Input, *, notes: Notes | None = None, **settings: Any
+    ) -> dict[str, "Score"]:
+        """The task's scores on labelled data, with intervals. Takes what `predict` does."""
+        from zoo.evaluation import evaluate
+
+        notes = Counter() if notes is None else notes
+        return evaluate(self, _chunks(self.reading(**settings)._read(source, notes)), notes)
+
+    def reading(self, **settings: Any) -> "Model":
+        """This model with other settings for its reader. `kind="recordings"` reads plain tables."""
+        reader, kind = self.reader, settings.pop("kind", self.reader.kind)
+        if kind != reader.kind:
+            if kind != "recordings" or self.sampler.kind == "rows":
+                raise UserError(f"This model reads data={reader.kind}, not data={kind}.")
+            channels = self.sampler.fitted.channels
+            columns, units = {c.name: None for c in channels}, {c.name: c.unit for c in channels}
+            reader = build_source({"kind": kind, "columns": columns, "units": units}).reader()
+        return replace(self, reader=reader.with_settings(settings))
 
     def no_predictions(self) -> pd.DataFrame:
         """The columns of `predict`, without the truth and without a row."""
         windows = self.sampler([], Counter())
-        return self._tabulate(windows, self.task.label(windows, []).classes).drop(columns="group")
+        classes = self.task.label(windows, []).classes
+        return self.tabulate(replace(windows, classes=classes)).drop(columns="group")
 
     @property
     def _stride_s(self) -> float:
         return self.sampler.context_s(1) - self.sampler.context_s(0)
 
-    def _tabulate(self, windows: Windows, classes: int) -> pd.DataFrame:
-        none = np.empty((0, classes) if classes else 0)
+    def tabulate(self, windows: Windows) -> pd.DataFrame:
+        none = np.empty((0, windows.classes) if windows.classes else 0)
         return self.task.tabulate(
             windows, self.estimator.predict(windows) if len(windows) else none
         )
+
+    def _read(self, source: Input, notes: Notes) -> Iterator[Recording]:
+        if isinstance(source, pd.DataFrame):
+            return self.reader.read_table(source, notes)
+        path = Path(source).expanduser()
+        written = {str(path): fspath(source)}  # a Path drops "./" and a closing slash
+        return (
+            replace(own, name=written.get(own.name, own.name))
+            for own in self.reader.read(path, notes)
+        )
+
+    def _in_pieces(self, source: str | PathLike[str], notes: Notes) -> pd.DataFrame | None:
+        """A long plain table as a stream. None: it must be read whole, to be sorted or refused."""
+        path = Path(source).expanduser()
+        if self.reader.kind != "recordings" or not is_long(path):
+            return None
+        stream, found = self.stream(), []
+        try:
+            for block in blocks(path):
+                for piece in self.reader.read_table(block, stream.notes, False):
+                    found += stream.feed(replace(piece, name=fspath(source)))
+                if (
+                    stream.notes[LATE]
+                    or stream.notes[RESTARTS]
+                    or stream.notes[REPEATED] > len(piece.time_s) / 2
+                ):
+                    return None
+        except UserError:
+            return None
+        notes.update(stream.notes)
+        return stream.table(found)
 
     def _predict(
         self,
@@ -120,20 +177,19 @@ class Model:
     ) -> Iterator[tuple[Sequence[Recording], pd.DataFrame | None]]:
         """Some recordings at a time, with their predictions."""
         notes = Counter() if notes is None else notes
-        reader = self.reader.with_settings(settings)
-        if isinstance(source, pd.DataFrame):
-            recordings = reader.read_table(source, notes)
-        else:
-            path = Path(source).expanduser()
-            written = {str(path): fspath(source)}  # a Path drops "./" and a closing slash
-            recordings = (
-                replace(recording, name=written.get(recording.name, recording.name))
-                for recording in reader.read(path, notes)
-            )
+        model = self.reading(**settings)
+        if (
+            not isinstance(source, pd.DataFrame)
+            and (frame := model._in_pieces(source, notes)) is not None
+        ):
+            advance(len(frame))
+            yield [], frame
+            return
+        recordings = model._read(source, notes)
         for some in _chunks(recordings):
             windows = self.task.label(self.sampler(some, notes), some)
             # Without values, nothing was long enough. With values but no window, nothing happened.
-            yield some, self._tabulate(windows, windows.classes) if len(windows.values) else None
+            yield some, self.tabulate(windows) if len(windows.values) else None
             advance(len(windows))
 
 

@@ -47,6 +47,7 @@ class Job:
         self.context = Context(
             trial.folder / run_folder.CHECKPOINTS, seed, progress, cache=plan.cache
         )
+        plan.sampler = self.estimator.adapt(plan.sampler)
         with progress.bar("Reading"):
             self.source, self.data, self.notes = plan.read()
 

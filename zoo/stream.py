@@ -44,8 +44,13 @@ class Stream:
         if not isinstance(samples, pd.DataFrame):
             single = isinstance(samples, Mapping) and not any(map(np.ndim, samples.values()))
             samples = pd.DataFrame([samples] if single else samples)
-        pieces = list(self.model.reader.read_table(samples, self.notes)) if len(samples) else []
+        pieces = (
+            list(self.model.reader.read_table(samples, self.notes, False)) if len(samples) else []
+        )
         found = [columns for piece in pieces for columns in self.feed(piece)]
+        return self.table(found)
+
+    def table(self, found: Sequence[Columns]) -> pd.DataFrame:
         if len(found) == 1:
             return pd.DataFrame(found[0], copy=False)
         if found:

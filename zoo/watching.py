@@ -1,17 +1,16 @@
 """Lines from any number of senders in, a JSON line for each prediction out."""
 
 import json
-import re
 import time
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from datamodules.blocks import MAX_HEAD_LINES, is_data
 from datamodules.errors import UserError
 from datamodules.files import InputFile
 from datamodules.recordings import REORDERED, REPEATED, Notes, Recording
@@ -21,8 +20,7 @@ from zoo.stream import Stream
 MAX_LINE_BYTES = 2**16
 MALFORMED, TURNED_AWAY = "malformed lines skipped", "lines of too many senders skipped"
 _IDLE_S = 60.0  # a sender that has been silent for so long gives way to a new one
-_MAX_HEAD_LINES, _MAX_NAME, _MAX_KEYS = 30, 100, 256
-_A_NUMBER = re.compile(rb'(^|[,;\t|])[ "]*[-+]?\.?\d')
+_MAX_NAME, _MAX_KEYS = 100, 256
 
 Row = dict[str, Any] | bytes  # a JSON object, or a line of a table
 
@@ -97,10 +95,10 @@ class Watcher:
             del self._senders[self._spare() or next(iter(self._senders))]
 
     def _is_data(self, sender: _Sender, row: Row) -> bool:
-        if isinstance(row, dict) or _A_NUMBER.search(row):
+        if isinstance(row, dict) or is_data(row):
             return True
         if not sender.started and row not in sender.head:
-            sender.head = [*sender.head, row][-_MAX_HEAD_LINES:]
+            sender.head = [*sender.head, row][-MAX_HEAD_LINES:]
         elif row not in sender.head:
             self.notes[MALFORMED] += 1
         return False
@@ -111,7 +109,7 @@ class Watcher:
             return
         notes: Notes = Counter()
         try:
-            pieces = list(self.model.reader.read_table(_table(sender, rows), notes))
+            pieces = list(self.model.reader.read_table(_table(sender, rows), notes, False))
         except UserError as error:
             if len(rows) == 1:
                 self.notes[MALFORMED] += 1
@@ -167,5 +165,4 @@ def _parse(origin: str, line: bytes) -> tuple[str, Row]:
 def _table(sender: _Sender, rows: Sequence[Any]) -> pd.DataFrame | InputFile:
     if isinstance(rows[0], dict):
         return pd.DataFrame(rows)
-    text = b"\n".join([*sender.head, *rows])
-    return InputFile("The input", Path(), len(text), lambda: text)
+    return InputFile.of("The input", b"\n".join([*sender.head, *rows]))

@@ -2,6 +2,7 @@
 kind: recordings
 path: null
 platform: null # android or ios, for Sensor Logger exports without their Metadata.csv
+rate_hz: null # of plain tables that have no time column
 other_columns: false # true: the other columns of plain tables are channels too, if they are safe
 columns: # headers in plain tables, where they are not these names; add a channel with +
   time: null
@@ -15,6 +16,6 @@ columns: # headers in plain tables, where they are not these names; add a channe
   rot_y: null
   rot_z: null
 units: # in plain tables; add one with + for an added channel, or `category`
-  time: null # s; or ms, us, ns
+  time: null # null: as the header or the dates say, else s; or ms, us, ns
   acc: null # m/s2; or g, mg, ft/s2
   gyro: null # rad/s; or deg/s

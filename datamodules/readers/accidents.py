@@ -89,7 +89,9 @@ class Accidents(Reader):
     def read(self, path: Path, notes: Notes) -> Iterator[Recording]:
         yield self.records(self._joined(path, notes, training=False), notes)
 
-    def read_table(self, source: InputFile | pd.DataFrame, notes: Notes) -> Iterator[Recording]:
+    def read_table(
+        self, source: InputFile | pd.DataFrame, notes: Notes, whole: bool = True
+    ) -> Iterator[Recording]:
         yield self.records(self._table(source, notes, training=False), notes)
 
     def records(self, table: Table, notes: Notes, training: bool = False) -> Recording:

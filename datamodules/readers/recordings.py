@@ -8,8 +8,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
+from datamodules import clocks
+from datamodules.blocks import is_long
 from datamodules.cells import Table
 from datamodules.discovery import find_channels
 from datamodules.errors import UserError
@@ -21,8 +23,10 @@ from datamodules.resampling import true_rate_hz
 from datamodules.sources import Reader
 from datamodules.tables import LayoutError, read_named
 
-_TIME_HEADERS = ["time_s", "Time (s)", "seconds_elapsed"]  # these say their unit
-_OTHER_TIME_HEADERS = ["timestamp", "t"]
+_SPELLINGS = {clocks.TIME: clocks.HEADERS} | {
+    name: [name, *(f"{name} {a}{unit}{b}" for unit in FACTORS[name[:-2]] for a, b in ("()", "[]"))]
+    for name in UNITS
+}
 _INPUT_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".zip")
 
 
@@ -32,6 +36,7 @@ class Recordings(Reader):
     units: dict[str, str | None] = Field(default_factory=dict)
     platform: Literal["android", "ios"] | None = None
     other_columns: bool = False  # whether training takes the unnamed columns as channels too
+    rate_hz: PositiveFloat | None = None  # of tables without a time column
 
     @model_validator(mode="after")
     def _known_units(self) -> Self:
@@ -53,20 +58,21 @@ class Recordings(Reader):
 
     def with_settings(self, changes: Mapping[str, Any]) -> Reader:
         """A new mapping replaces the old, but added channels stay: the model needs them."""
+        if not changes:
+            return self
         kept = {
             key: {name: saved.get(name) for name in self._added} | changes.get(key, {})
             for key, saved in (("columns", self.columns), ("units", self.units))
         }
-        return (
-            super().with_settings({**changes, **kept, "other_columns": self.other_columns})
-            if changes
-            else self
-        )
+        own = {"other_columns": self.other_columns, "rate_hz": self.rate_hz}
+        return super().with_settings({**own, **changes, **kept})
 
     def settled(self, notes: Notes) -> Reader:
-        if not self.other_columns or not (index := _find_index(self.location)):
+        if not self.other_columns:
             return self
-        paths = [_listed(index[0], name) for name in index[1].identifiers("path").names]
+        paths = list(_recordings_at(self.location))
+        if index := _find_index(self.location):
+            paths = [_listed(index[0], name) for name in index[1].identifiers("path").names]
         found = find_channels(self._other_columns(paths), notes)
         columns = self.columns | dict.fromkeys(found)
         units = self.units | {name: CATEGORY for name, text in found.items() if text}
@@ -77,7 +83,8 @@ class Recordings(Reader):
             if len(files) == 1 and not is_export(files):
                 table = self._table(files[0], self.columns, others=True)
                 names = [name for name in table.names if name not in ("time", *UNITS, *self._added)]
-                yield table, names, time_order(_times(table), Counter())
+                times = self._times(table, self.units, True, Counter())
+                yield table, names, time_order(times.ticks, Counter())
 
     def files(self, path: Path) -> list[InputFile]:
         if (index := _find_index(path)) is None:
@@ -87,18 +94,16 @@ class Recordings(Reader):
         return own + [file for path in listed if path.exists() for file in list_tables(path)]
 
     def read(self, path: Path, notes: Notes) -> Iterator[Recording]:
-        if index := _find_index(path):
-            yield from self._indexed(*index, notes)
-        elif path.is_dir() and not is_export([InputFile.at(p) for p in _children(path)]):
-            if not (children := _children(path)):
-                raise UserError(f"{path} holds no recording.")
-            for child in children:
-                yield from self.read(child, notes)
-        else:
-            yield self._one(str(path), path, notes)
+        for own in _recordings_at(path):
+            if index := _find_index(own):
+                yield from self._indexed(*index, notes)
+            else:
+                yield self._one(str(own), own, notes)
 
-    def read_table(self, source: InputFile | pd.DataFrame, notes: Notes) -> Iterator[Recording]:
-        yield self._plain("DataFrame", source, notes)
+    def read_table(
+        self, source: InputFile | pd.DataFrame, notes: Notes, whole: bool = True
+    ) -> Iterator[Recording]:
+        yield self._plain("DataFrame", source, notes, whole)
 
     def _indexed(self, index: Path, table: Table, notes: Notes) -> Iterator[Recording]:
         names = table.identifiers("path").tolist()
@@ -132,7 +137,9 @@ class Recordings(Reader):
             )
         return read_export(name, files, self.platform, notes)
 
-    def _plain(self, name: str, source: InputFile | pd.DataFrame, notes: Notes) -> Recording:
+    def _plain(
+        self, name: str, source: InputFile | pd.DataFrame, notes: Notes, whole: bool = True
+    ) -> Recording:
         try:
             table, units = self._table(source, self.columns), self.units
         except LayoutError as error:
@@ -141,27 +148,34 @@ class Recordings(Reader):
                 table, units = self._table(source, dict.fromkeys(self._added)), {}
             except LayoutError:
                 raise error from None
-        factors = {
-            key: known[units.get(key) or next(iter(known))] for key, known in FACTORS.items()
-        }
-        times = _times(table)
-        if table.holds_times("time"):
-            factors["time"] = 1.0
-        if not len(rows := time_order(times, notes)):
+        ticks, unit_s, daily = self._times(table, units, whole, notes)
+        if not len(rows := time_order(ticks, notes)):
             raise UserError(f"{table.where} has no row with a time.")
-        time_s = ((times[rows] - times[rows[0]]) * factors["time"]).round(9)
-        start_s = float(times[rows[0]] * factors["time"])
+        time_s = ((ticks[rows] - ticks[rows[0]]) * unit_s).round(9)
+        start_s = float(ticks[rows[0]] * unit_s) if clocks.TIME in table else np.nan
         added = {channel: self.units.get(channel) or "as recorded" for channel in self._added}
         all_units = UNITS | added
         numeric = [c for c, unit in all_units.items() if c in table and unit != CATEGORY]
         signals: dict[str, np.ndarray | Categories] = {}
         for channel, values in zip(numeric, table.numbers(numeric), strict=True):
-            factor = 1 if channel in added else factors[channel[:-2]]
+            known = {} if channel in added else FACTORS[channel[:-2]]
+            unit = units.get(channel[:-2]) or clocks.stated_unit(table.headers[channel], known)
+            factor = known.get(unit or "", 1)
             if channel in added or not np.isnan(values).all():
                 signals[channel] = (values[rows] * factor).astype(np.float32)
         for channel in added.keys() - numeric:
             signals[channel] = table.categories(channel, str.casefold)[rows]
-        return Recording(name, time_s, signals, all_units, true_rate_hz(time_s), start_s=start_s)
+        rate_hz = true_rate_hz(time_s) if clocks.TIME in table else 1 / unit_s
+        return Recording(name, time_s, signals, all_units, rate_hz, start_s=start_s, daily=daily)
+
+    def _times(
+        self, table: Table, units: Mapping[str, str | None], whole: bool, notes: Notes
+    ) -> clocks.Times:
+        if clocks.TIME in table:
+            return clocks.read_times(table, units.get(clocks.TIME), whole, notes)
+        assert self.rate_hz
+        notes[f"tables without times counted at {self.rate_hz:g} Hz"] += whole
+        return clocks.Times(np.arange(len(table), dtype=float), 1 / self.rate_hz, False)
 
     def _table(
         self,
@@ -172,19 +186,32 @@ class Recordings(Reader):
         needed = {name: [header] for name, header in columns.items() if header}
         needed |= {name: [name] for name in self._added if name not in needed}
         if not self._added and not self.other_columns:
-            needed = {name: [name] for name in SENSORS["acc"]} | needed
-        needed = {"time": [*_TIME_HEADERS, "time", *_OTHER_TIME_HEADERS]} | needed
-        optional = {name: [name] for name in UNITS if name not in needed}
+            needed = {name: _SPELLINGS[name] for name in SENSORS["acc"]} | needed
+        if not self.rate_hz:
+            needed = {clocks.TIME: clocks.HEADERS} | needed
+        optional = {name: own for name, own in _SPELLINGS.items() if name not in needed}
         numeric = [name for name in (*needed, *optional) if self.units.get(name) != CATEGORY]
         try:
             return read_named(source, needed, optional, numeric, own_names=False, others=others)
         except LayoutError as error:
             advice = "Name its headers with data.columns.time=HEADER data.columns.acc_x=HEADER ..."
+            advice += " Without times, state data.rate_hz." * ("no column time_s" in str(error))
             raise LayoutError(f"{error} {advice}" if "no column" in str(error) else error) from None
 
 
-def _times(table: Table) -> np.ndarray:
-    return table.seconds("time") if table.holds_times("time") else table.numbers(["time"])[0]
+def _recordings_at(path: Path) -> Iterator[Path]:
+    """Each file, export or indexed folder at or under `path`."""
+    if (
+        not path.is_dir()
+        or _find_index(path)
+        or is_export([InputFile.at(p) for p in _children(path)])
+    ):
+        yield path
+        return
+    if not (children := _children(path)):
+        raise UserError(f"{path} holds no recording.")
+    for child in children:
+        yield from _recordings_at(child)
 
 
 def _find_index(path: Path) -> tuple[Path, Table] | None:
@@ -192,7 +219,12 @@ def _find_index(path: Path) -> tuple[Path, Table] | None:
     if path.is_dir():
         named = [child for child in _children(path) if child.stem.lower() == "recordings"]
         path = next((child for child in named if child.is_file()), path)
-    if path.is_dir() or path.suffix.lower() == ".zip" or not (files := list_tables(path)):
+    if (
+        path.is_dir()
+        or path.suffix.lower() == ".zip"
+        or is_long(path)
+        or not (files := list_tables(path))
+    ):
         return None
     try:
         return path, read_named(files[0], {"path": []}, {"group": [], "label": []})

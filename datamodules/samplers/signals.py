@@ -70,6 +70,8 @@ class SignalSampler(Sampler):
 
     def fit(self, recordings: Sequence[Recording]) -> Self:
         first = recordings[0]
+        if self.signals:  # those of a model that is fine-tuned
+            return self
         present = [name for name in first.units if any(name in r.signals for r in recordings)]
         if unknown := {*(self.channels or ()), *self.exclude} - set(first.units):
             raise UserError(
@@ -144,9 +146,18 @@ class SignalSampler(Sampler):
         matrix = np.empty((len(recording.time_s), len(channels)), np.float32)
         for column, channel in zip(matrix.T, channels, strict=True):
             values = recording.signals[channel.name]
+            if isinstance(values, Categories) and channel.categories is None:
+                raise UserError(
+                    f"Recording {recording.name} has text in {channel.name}, not numbers."
+                )
             if isinstance(values, Categories):
                 column[:] = values.positions(channel.categories or ())
                 notes[f"values of {channel.name} not seen in training"] += int((column < 0).sum())
+            elif channel.categories and not np.isnan(values).all():
+                raise UserError(
+                    f"{channel.name} is a category: add +data.units.{channel.name}=category, with "
+                    f"the values {', '.join(channel.categories)[:200]}."
+                )
             else:
                 column[:] = values
         return matrix

@@ -47,7 +47,8 @@ class WindowSampler(SignalSampler):
 
     def needs(self) -> str:
         span_s = self.first_end_s or self.window_s
-        return f"{span_s:g} s of rows with no gap longer than {self.max_gap_s:g} s"
+        rows = f"{span_s:g} s of rows with no gap longer than {self.max_gap_s:g} s"
+        return f"{rows} (if the times are not seconds, set data.units.time)"
 
     def describe(self, past_windows: int) -> str:
         when = f"every {self.stride_s:g} s from the last {self.context_s(past_windows):g} s"

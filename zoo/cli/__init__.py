@@ -11,8 +11,10 @@ from typing import Any
 from zoo import UserError, __version__
 
 COMMANDS = {
+    "inspect": "say what some files hold, and how to train on them",
     "train": "train a model and score it on held-out groups",
     "predict": "run a trained model on recordings",
+    "evaluate": "score a trained model on new labelled data",
     "report": "compare runs on one page and in one CSV file",
     "tune": "search for settings on validation data, then train the best",
     "watch": "predict live, from standard input or UDP",
@@ -44,6 +46,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (UserError, OSError) as error:
         complain(error)
         return 1
+    except MemoryError:
+        complain("Out of memory. Use less data at once, or a longer sampler.stride_s.")
+        return 1
     except KeyboardInterrupt:
         complain("Interrupted.")
         return 130
@@ -63,7 +68,9 @@ def data_settings(arguments: list[str]) -> tuple[dict[str, Any], list[str]]:
     settings: dict[str, Any] = {}
     others = []
     for argument in arguments:
-        if not (match := re.fullmatch(r"\+?data\.(\w+)(?:\.(\w+))?=(.*)", argument)):
+        if argument.startswith("data="):
+            settings["kind"] = argument.removeprefix("data=")
+        elif not (match := re.fullmatch(r"\+?data\.(\w+)(?:\.(\w+))?=(.*)", argument)):
             others.append(argument)
         elif match[2]:
             settings.setdefault(match[1], {})[match[2]] = match[3].strip("'\"")

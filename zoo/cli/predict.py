@@ -3,7 +3,6 @@
 import contextlib
 import sys
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,7 +48,7 @@ def main(arguments: list[str]) -> int:
 
     prepare_process()
     model = zoo.load(options.model, options.device)
-    model = replace(model, reader=model.reader.with_settings(settings))
+    model = model.reading(**settings)
     if options.out:
         _protect_inputs(options.out, options.model, list(map(Path, inputs)), model)
     progress, frames, tabulate = Progress(), {}, getattr(model, _FORMATS[options.format])

@@ -4,7 +4,6 @@ import contextlib
 import io
 import signal
 import sys
-from dataclasses import replace
 from typing import cast
 
 import zoo
@@ -48,7 +47,7 @@ def main(arguments: list[str]) -> int:
 
     prepare_process()
     model = zoo.load(options.model, options.device)
-    model = replace(model, reader=model.reader.with_settings(settings))
+    model = model.reading(**settings)
     progress, watcher = Progress(), Watcher(model, options.max_senders, _write, complain)
     if model.simulated:
         progress.say("The model was trained on simulated data.")

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from datamodules.errors import UserError
+from datamodules.samplers import Sampler
 from datamodules.settings import Settings, find_component
 from datamodules.windows import Signals, Windows
 from zoo.cache import Cache
@@ -103,6 +104,12 @@ class Part(ABC):
         yield self
         for child in self.children:
             yield from child.walk()
+
+    def adapt(self, sampler: Sampler) -> Sampler:
+        """Before any data is read: the sampler, with whatever this part needs of it."""
+        for child in self.children:
+            sampler = child.adapt(sampler)
+        return sampler
 
     def training_samples(self) -> list[str]:
         """What its files hold from which training samples could be read, in words."""

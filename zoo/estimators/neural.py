@@ -33,6 +33,7 @@ class Neural(Estimator, Extractor):
         self.encoder = encoder_settings(encoder, self.settings.reads)
         self.history: dict[str, list[float]] = {}
         self.recipe: dict[str, Any] = {}
+        self.notes: dict[str, str] = {}  # for the manifest, on how training began
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
@@ -52,10 +53,10 @@ class Neural(Estimator, Extractor):
         torch.manual_seed(context.seed)
         scores: list[np.ndarray] = []
         self._build(train.signals, train.length, train.classes)
-        self.network.fit(train)
+        self._start(train)
         self.network.fixed_settings = self.encoder.section()
         self.history = train_network(self.network, train, validation, self.plan, context, validated)
-        self.recipe = self.plan.public() | ({} if context.final else {"refit": False})
+        self.recipe = self.plan.public() | ({} if context.final else {"refit": False}) | self.notes
         self._ready(self.plan.device)
         return scores[0]
 
@@ -100,7 +101,9 @@ class Neural(Estimator, Extractor):
 
     def describe(self) -> str:
         again = " It was then trained again, with the validation groups."
-        return self.network.describe() + again * self.recipe["refit"]
+        earlier = self.recipe.get("fine_tuned")
+        tuned = f" It was fine-tuned from a roadzoo model of {earlier} data." * bool(earlier)
+        return self.network.describe() + tuned + again * self.recipe["refit"]
 
     def licences(self) -> list[str]:
         return self.settings.licences()
@@ -129,6 +132,9 @@ class Neural(Estimator, Extractor):
                 found[start : start + len(part)] = part
                 start += len(part)
         return found
+
+    def _start(self, train: Windows) -> None:
+        self.network.fit(train)
 
     def _build(self, signals: Signals, length: int, classes: int) -> None:
         self.network = self.settings.build(self.encoder.build(signals, length), classes)

@@ -44,6 +44,10 @@ class Network(nn.Module):
     def embed(self, windows: torch.Tensor) -> torch.Tensor:
         """(n, features): what the last layer reads."""
 
+    @abstractmethod
+    def last_layers(self) -> list[nn.Linear]:
+        """Those that give its outputs."""
+
     def backbone_parameters(self) -> list[nn.Parameter]:
         """The pretrained parameters of `trained`, which may learn more slowly than the others."""
         return []

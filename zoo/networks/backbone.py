@@ -86,9 +86,10 @@ class BackboneNetwork(Network):
     def fit(self, train: Windows) -> None:
         self._pretrained.load(self.settings.weights)
         self.fixed.fit(train)
-        for head in self.trained.heads:
-            last = [layer for layer in head.modules() if isinstance(layer, nn.Linear)][-1]
-            self.objective.start(last, train)
+        self.objective.start(self.last_layers(), train)
+
+    def last_layers(self) -> list[nn.Linear]:
+        return [cast(nn.Linear, cast(nn.Sequential, head)[-1]) for head in self.trained.heads]
 
     @property
     def encoder(self) -> ImageEncoder:

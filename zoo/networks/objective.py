@@ -1,5 +1,7 @@
 """What follows from the task for any network: its outputs, their meaning, and the loss."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import nn
 
@@ -24,8 +26,8 @@ class Objective(nn.Module):
         self.name = "cross-entropy" if classes else "mean squared error"
 
     @torch.no_grad()
-    def start(self, last: nn.Linear, train: Windows) -> None:
-        """Take the class weights, and bring a network's last layer near to the best constant."""
+    def start(self, layers: Sequence[nn.Linear], train: Windows) -> None:
+        """Take the class weights, and bring a network's last layers near to the best constant."""
         target = torch.tensor(train.target)
         if self.classes:
             self.weights.copy_(torch.from_numpy(train.class_weights))
@@ -33,8 +35,9 @@ class Objective(nn.Module):
             constant = counts - counts.mean()
         else:
             constant = target.mean().logit(eps=1e-4) if self.sigmoid else target.mean()
-        last.weight.mul_(0.1)
-        last.bias.copy_(constant)
+        for last in layers:
+            last.weight.mul_(0.1)
+            last.bias.copy_(constant)
 
     def forward(self, raw: torch.Tensor) -> torch.Tensor:
         """(n,) values, or (n, classes) probabilities."""

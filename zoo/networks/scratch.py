@@ -55,8 +55,11 @@ class ScratchNetwork(Network):
     @torch.no_grad()
     def fit(self, train: Windows) -> None:
         self.encoder.fit(train)
-        if isinstance(self.trained, _Supervised):
-            self.objective.start(self.trained.output, train)
+        if layers := self.last_layers():
+            self.objective.start(layers, train)
+
+    def last_layers(self) -> list[nn.Linear]:
+        return [self.trained.output] if isinstance(self.trained, _Supervised) else []
 
     def embed(self, windows: torch.Tensor) -> torch.Tensor:
         features: torch.Tensor = self.trained.get_submodule("hidden")(self.encoder(windows))

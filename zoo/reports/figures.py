@@ -6,6 +6,7 @@ import io
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import matplotlib.figure
 import numpy as np
@@ -28,13 +29,17 @@ class Figure:
     @functools.cached_property
     def png(self) -> bytes:
         image = io.BytesIO()
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from")  # in users' own labels
-            self.drawing.savefig(image, format="png", dpi=150)
+        save(self.drawing, image)
         return image.getvalue()
 
     def data_uri(self) -> str:
         return f"data:image/png;base64,{base64.b64encode(self.png).decode()}"
+
+
+def save(drawing: matplotlib.figure.Figure, target: io.BytesIO | Path) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # in users' own labels
+        drawing.savefig(target, dpi=150, format=None if isinstance(target, Path) else "png")
 
 
 def plain_text(text: object) -> str:

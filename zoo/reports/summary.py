@@ -121,4 +121,5 @@ def show_table(title: str, rows: list[list[str]], caption: str, files: Sequence[
     print(f"\n{title}")
     console.print(table)
     print(caption, end="\n\n")
-    print(*files, sep="\n")
+    for file in files:
+        print(file)

@@ -62,6 +62,10 @@ class Task(Component):
         """The `time_s` of windows that the sampler gives these times."""
         return end_s
 
+    def missed(self, windows: Windows, recordings: Sequence[Recording]) -> pd.DataFrame | None:
+        """Labelled events for which the sampler gave no window, and which count as errors."""
+        return None
+
     @abstractmethod
     def require_usable(self, windows: Windows, part: str) -> None:
         """Refuse the labelled windows of one part of the split if they cannot serve."""

@@ -6,13 +6,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Self
 
-import pandas as pd
-
 from datamodules.errors import UserError
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.samplers import Sampler
 from datamodules.splits import Split
-from datamodules.windows import Windows
 from zoo.prepare import Prepared
 from zoo.tasks import Task
 
@@ -25,10 +22,6 @@ class GroupedTask(Task):
     def fit(self, train: Sequence[Recording]) -> Self:
         """Settle what the target takes from training data."""
         return self
-
-    def missed(self, windows: Windows, recordings: Sequence[Recording]) -> pd.DataFrame | None:
-        """Labelled events for which the sampler gave no window, and which count as errors."""
-        return None
 
     def prepare(self, dataset: Dataset, split: Split, sampler: Sampler, notes: Notes) -> Prepared:
         members = defaultdict(list)

@@ -1,0 +1,59 @@
+"""`roadzoo inspect`: what some files hold, and the command that trains on them."""
+
+import shlex
+from pathlib import Path
+
+from zoo import UserError
+from zoo.cli import parser_for
+
+_IMAGES = (".png", ".svg", ".pdf")
+
+
+def main(arguments: list[str]) -> int:
+    parser = parser_for("inspect")
+    parser.add_argument("path", metavar="PATH", help="a file, a folder or a zip")
+    parser.add_argument(
+        "settings", nargs="*", metavar="data.KEY=VALUE", help="as for train; data=NAME too"
+    )
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE", help="draw a recording, as .png, .svg or .pdf"
+    )
+    options = parser.parse_intermixed_args(arguments)
+    if options.plot and options.plot.suffix.lower() not in _IMAGES:
+        raise UserError(f"--plot takes a file that ends in {', '.join(_IMAGES)}.")
+    if others := [word for word in options.settings if not word.lstrip("+").startswith("data")]:
+        parser.error(f"{others[0]} is no data setting, and inspect takes one PATH")
+
+    from zoo.config import quoted
+    from zoo.inspection import examine
+    from zoo.process import prepare_process
+    from zoo.reports import inspection as report
+    from zoo.reports.summary import show_table
+
+    prepare_process()
+    found = examine(Path(options.path).expanduser(), options.settings)
+    title = "\n".join([f"format: {found.kind}", *report.overview(found), ""])
+    notes = "\n".join(f"{what}: {count:,}" for what, count in (+found.notes).items())
+    show_table(title, report.channels(found), notes or "Nothing was repaired or left out.", [])
+    if options.plot:
+        from zoo.reports.figures import save
+
+        save(report.plot(found), options.plot)
+        print(f"Drew {options.plot}.")
+    groups = len({own.group for own in found.recordings} - {None})
+    if not found.tasks or (not groups and found.tasks != ["lethality"]):
+        words = ["roadzoo", "predict", "MODEL", options.path, *found.settings]
+        print(f"To predict: {shlex.join(words)}")
+        table = {"iov_contest": "train_labels.csv", "hundred_car": "the event table"}
+        needed = table.get(found.kind, "a recordings.csv with path, group and label")
+        print(f"Training needs labels and groups, from {needed} (see docs/data.md).")
+        return 0
+    words = [f"data={found.kind}", f"data.path={quoted(options.path)}", *found.settings]
+    words += [f"split.folds={groups}"] * (3 <= groups < 5)
+    for task in found.tasks:
+        print(f"To train: {shlex.join(['roadzoo', 'train', f'task={task}', *words])}")
+    if 0 < groups < 3:
+        print(
+            "Training needs at least three people or vehicles, to test on some that it never saw."
+        )
+    return 0

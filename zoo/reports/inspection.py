@@ -1,0 +1,163 @@
+"""What `roadzoo inspect` says and draws."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import matplotlib.figure
+import numpy as np
+
+from datamodules.readers.accidents import DATE, OUTCOME
+from datamodules.recordings import Categories, Recording
+from zoo.inspection import Found
+from zoo.reports.figures import COLOURS, plain_text
+
+_GAP_STEPS, _STUCK_S = 5, 10.0
+_MOST_NAMES, _MOST_PANELS, _MOST_POINTS = 12, 24, 4000
+
+
+def overview(found: Found) -> list[str]:
+    recordings = found.recordings
+    if found.tasks == ["lethality"]:
+        signals = recordings[0].signals
+        lines = [f"rows: {len(recordings[0].time_s):,}"]
+        if DATE in signals and len(days := _known(np.asarray(signals[DATE]))):
+            lines.append(
+                "dates: {} to {}".format(*np.array([days.min(), days.max()], int).astype("M8[D]"))
+            )
+        return [*lines, f"fatal: {np.nanmean(np.asarray(signals[OUTCOME])):.1%}"]
+    rates = np.array([own.rate_hz for own in recordings])
+    steps = [
+        (np.diff(own.time_s), max(0.25, _GAP_STEPS / (own.rate_hz or 1))) for own in recordings
+    ]
+    gaps = np.concatenate([own[own > least] for own, least in steps])
+    seconds = sum(own.time_s[-1] for own in recordings) - gaps.sum()
+    groups = {own.group for own in recordings} - {None}
+    pauses = sum(0 < at < own.time_s[-1] for own in recordings for at in own.pauses_s)
+    return [
+        f"recordings: {len(recordings):,}, with {sum(len(r.time_s) for r in recordings):,} rows",
+        f"duration: {seconds / 60:,.1f} min, without the gaps",
+        f"rate: {np.median(rates):.3g} Hz"
+        + f" ({rates.min():.3g} to {rates.max():.3g})" * (len(rates) > 1),
+        f"gaps: {len(gaps):,}"
+        + f", the longest {gaps.max(initial=0):,.1f} s" * bool(len(gaps))
+        + f"; pauses: {pauses}" * bool(pauses),
+        f"labels: {_listed(found.labels) or 'none'}",
+        f"groups: {len(groups) or 'none'}",
+    ]
+
+
+def channels(found: Found) -> list[list[str]]:
+    """A table, headings first. Stuck: at one value for 10 s or more."""
+    table = found.tasks == ["lethality"]
+    rows = [["channel", "unit", "values", "missing", *["stuck"] * (not table)]]
+    for name in dict.fromkeys(
+        name for own in found.recordings for name in own.signals if name != DATE
+    ):
+        having = [own for own in found.recordings if name in own.signals]
+        columns, total = (
+            [own.signals[name] for own in having],
+            sum(len(r.time_s) for r in found.recordings),
+        )
+        if isinstance(columns[0], Categories):
+            counts: Counter[str] = Counter()
+            for own in columns:
+                assert isinstance(own, Categories)
+                counts.update(
+                    dict(zip(own.names, np.bincount(own.codes + 1)[1:].tolist(), strict=False))
+                )
+            values, present, stuck = _listed(+counts, 4), counts.total(), ""
+        else:
+            known = _known(np.concatenate([np.asarray(own) for own in columns]))
+            values = (
+                f"{known.min():.4g} to {known.max():.4g}, median {np.median(known):.4g}"
+                if len(known)
+                else ""
+            )
+            held_s = sum(_stuck_s(own, name) for own in having)
+            present, stuck = (
+                len(known),
+                f"{held_s / max(1e-9, sum(r.time_s[-1] for r in having)):.1%}",
+            )
+        missing = 1 - present / total
+        if not table and not isinstance(columns[0], Categories) and missing < 1:
+            missing = 1 - sum(_covered_s(own, name) for own in having) / max(
+                1e-9, sum(_covered_s(own, None) for own in found.recordings)
+            )
+        rows.append(
+            [name, having[0].units[name], values, f"{missing:z.1%}", *[stuck] * (not table)]
+        )
+    return rows
+
+
+def plot(found: Found) -> matplotlib.figure.Figure:
+    """The first recording that has an event, or else the first; for a table, histograms."""
+    own = next((r for r in found.recordings if r.events), found.recordings[0])
+    names, table = list(own.signals)[:_MOST_PANELS], found.tasks == ["lethality"]
+    drawing = matplotlib.figure.Figure(figsize=(11, 1 + 0.8 * len(names)), layout="constrained")
+    panels = drawing.subplots(max(1, len(names)), sharex=not table, squeeze=False)[:, 0]
+    starts = np.arange(0, len(own.time_s), 1 + len(own.time_s) // _MOST_POINTS)
+    for axes, name in zip(panels, names, strict=False):
+        values = own.signals[name]
+        values = (
+            np.where(values.codes < 0, np.nan, values.codes)
+            if isinstance(values, Categories)
+            else values
+        )
+        if table:
+            axes.hist(_known(values), 40, color=COLOURS[0])
+        else:  # each point's extremes, so that no spike is lost
+            extremes = np.stack(
+                [np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)], 1
+            )
+            drawn = ~np.isnan(extremes.ravel())
+            axes.plot(
+                own.time_s[starts].repeat(2)[drawn],
+                extremes.ravel()[drawn],
+                linewidth=0.6,
+                color=COLOURS[0],
+            )
+            for event in (own.events or ())[:200]:
+                axes.axvspan(event.start_s, event.end_s, color=COLOURS[1], alpha=0.3)
+        axes.set_ylabel(
+            plain_text(f"{name[:28]}\n{own.units[name]}"),
+            rotation=0,
+            ha="right",
+            va="center",
+            fontsize=8,
+        )
+        axes.tick_params(labelsize=8)
+    panels[-1].set_xlabel("" if table else "time (s); events are orange")
+    drawing.suptitle(plain_text(own.name[-80:]), fontsize=10)
+    return drawing
+
+
+def _known(values: np.ndarray) -> np.ndarray:
+    return values[~np.isnan(values)]
+
+
+def _covered_s(recording: Recording, name: str | None) -> float:
+    """How long a channel runs. A slower sensor is not missing between its own samples."""
+    time_s = recording.time_s
+    if name:
+        time_s = time_s[~np.isnan(np.asarray(recording.signals[name]))]
+    steps = np.diff(time_s)
+    return (
+        float(steps[steps <= 1.9 * np.quantile(steps, 0.95, method="lower")].sum())
+        if len(steps)
+        else 0.0
+    )
+
+
+def _stuck_s(recording: Recording, name: str) -> float:
+    values = np.asarray(recording.signals[name])
+    time_s, values = recording.time_s[~np.isnan(values)], _known(values)
+    if len(values) < 2:
+        return 0.0
+    starts = np.flatnonzero(np.diff(values, prepend=np.inf))
+    spans_s = time_s[np.append(starts[1:], len(values)) - 1] - time_s[starts]
+    return float(spans_s[spans_s >= _STUCK_S].sum())
+
+
+def _listed(counts: Counter[str], most: int = _MOST_NAMES) -> str:
+    shown: Sequence[str] = [f"{name[:24]} ({count:,})" for name, count in counts.most_common(most)]
+    return ", ".join(shown) + f" and {len(counts) - most:,} more" * (len(counts) > most)
