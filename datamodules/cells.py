@@ -115,9 +115,10 @@ class Table:
         text = text.str.replace("[年月]", "-", regex=True).str.replace("日", "")
         dated = text.str.contains(r"\d{4}.*\d:\d\d").to_numpy(bool)
         self.require(name, dated | ~present, "is not a date with a time of day")
-        times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
+        times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
         if (others := present & times.isna().to_numpy()).any():
-            times[others] = pd.to_datetime(text[others], format="mixed", errors="coerce", utc=True)
+            spelt = pd.to_datetime(text[others], format="mixed", errors="coerce", utc=True)
+            times[others] = spelt.dt.as_unit("us")
         self.require(name, times.notna().to_numpy() | ~present, "is not a date with a time of day")
         return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
 

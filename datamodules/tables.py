@@ -97,8 +97,23 @@ def read_named(
         if found == len(required or spellings):
             break
     positions = locate(header.cells, source.name)
-    table = _parse(text[header.end :], header, positions, numeric, source.name)
-    return replace(table, headers={name: header.cells[at] for name, at in positions.items()})
+    headers, start = {name: header.cells[at] for name, at in positions.items()}, header.end
+    if units := _units_row(
+        text, header, [positions[name] for name in numeric if name in positions]
+    ):
+        headers = {name: f"{headers[name]} {units.cells[at]}" for name, at in positions.items()}
+        start += units.end
+    return replace(_parse(text[start:], header, positions, numeric, source.name), headers=headers)
+
+
+def _units_row(text: str, header: _Line, numeric: Sequence[int]) -> _Line | None:
+    """The line under the header, if it has words over the numbers and no number at all."""
+    lines = _first_lines(text[header.end : header.end + csv.field_size_limit()])
+    below = next((line for line in lines if line.separator == header.separator), None)
+    if not below or len(below.cells) != len(header.cells):
+        return None
+    worded = any(below.cells[at] not in MISSING for at in numeric)
+    return below if worded and not any(re.match(r"[-+.,]?\d", c) for c in below.cells) else None
 
 
 def header_of(file: InputFile) -> list[str]:

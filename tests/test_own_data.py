@@ -49,7 +49,7 @@ CLOCKS = [
     "%I:%M:%S.%f %p",
     "%H:%M:%S",
 ]
-CLOCKS += ["%Y-%m-%d %H:%M:%S", "%d.%m.%Y %H:%M:%S,%f"]
+CLOCKS += ["%Y-%m-%d %H:%M:%S", "%d.%m.%Y %H:%M:%S,%f", "%d %b %Y %H:%M:%S.%f"]
 
 
 @given(
@@ -69,7 +69,10 @@ def test_units_in_headers_and_a_stated_rate():
         *(f"Acc {a} [g]" for a in "XYZ"),
         *(f"gyro_{a} (deg/s)" for a in "xyz"),
     ]
-    for found in (read(own), read(own.iloc[:, 1:], rate_hz=100)):
+    rows = own.to_csv(index=False, header=False)
+    text = f"time,{','.join(clean.columns[1:])}\nms,g,g,g,[deg/s],[deg/s],[deg/s]\n{rows}"
+    below = files.InputFile.of("log.csv", text.encode())
+    for found in (read(own), read(below), read(own.iloc[:, 1:], rate_hz=100)):
         np.testing.assert_allclose(found.time_s, clean["time_s"], atol=1e-9)
         np.testing.assert_allclose(pd.DataFrame(found.signals), clean.iloc[:, 1:], atol=1e-5)
     with pytest.raises(zoo.UserError, match=r"state data\.rate_hz"):

@@ -73,10 +73,12 @@ def examine(path: Path, given: list[str]) -> Found:
     named = {word.partition("=")[0].lstrip("+") for word in given}
     settings = [word for word in guesses if word.partition("=")[0] not in named] + given
     found = _read(path, kind, settings)
-    if kind == "recordings" and (
-        units := [w for w in _units(found) if w.split("=")[0] not in named]
+    # The unit of time comes first, since the others are judged second by second.
+    while kind == "recordings" and (
+        unit := next((w for w in _units(found) if w.split("=")[0] not in named), None)
     ):
-        found = _read(path, kind, settings + units)
+        named.add(unit.split("=")[0])
+        found = _read(path, kind, [*found.settings, unit])
     return found
 
 

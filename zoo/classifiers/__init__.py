@@ -55,6 +55,10 @@ class Classifier(ABC):
     def fit(self, train: Labelled, validation: Labelled, context: Context) -> np.ndarray:
         """Returns the validation scores. Those groups settle a grid search, or when to stop."""
 
+    def refit(self, both: Labelled, context: Context) -> None:
+        """Learn again, as `fit` settled, from both parts. For those with a setting `refit`."""
+        raise NotImplementedError
+
     @abstractmethod
     def predict(self, features: np.ndarray) -> np.ndarray:
         """(windows,) values or (windows, classes) probabilities."""

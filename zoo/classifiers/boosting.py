@@ -43,11 +43,6 @@ class Boosting(Classifier):
         # Validation counts each class as training does, even if it lacks some.
         weights = train.windows.class_weights if self.classes else None
 
-        def dataset(*parts: Labelled) -> lightgbm.Dataset:
-            target = np.concatenate([part.windows.target for part in parts])
-            weight = None if weights is None else weights[target]
-            return lightgbm.Dataset([part.features for part in parts], target, weight=weight)
-
         def step(state: Any) -> None:
             advance(1)
             if state.iteration % _ROUNDS_A_STEP == 0:
@@ -65,16 +60,21 @@ class Boosting(Classifier):
                 lightgbm.record_evaluation(self.losses),
                 step,
             ]
-            sets, names = [dataset(train), dataset(validation)], ["training", "validation"]
+            sets, names = (
+                [_dataset(own, weights) for own in (train, validation)],
+                ["training", "validation"],
+            )
             self.booster = lightgbm.train(
                 parameters, sets[0], self.settings.trees, sets, names, callbacks=callbacks
             )
-            scores = self.predict(validation.features)
-            if self.settings.refit and context.final:
-                growth = 1 + len(validation.windows) / len(train.windows)
-                rounds = min(self.settings.trees, round(self.booster.best_iteration * growth))
-                self.booster = lightgbm.train(parameters, dataset(train, validation), rounds)
-        return scores
+        self._again = parameters, self.booster.best_iteration / len(train.windows), weights
+        return self.predict(validation.features)
+
+    def refit(self, both: Labelled, context: Context) -> None:
+        """With as many more rounds as there are more rows."""
+        parameters, rounds_a_row, weights = self._again
+        rounds = min(self.settings.trees, round(rounds_a_row * len(both.windows)))
+        self.booster = lightgbm.train(parameters, _dataset(both, weights), rounds)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         scores = np.asarray(self.booster.predict(features, num_threads=torch.get_num_threads()))
@@ -116,6 +116,13 @@ class Boosting(Classifier):
             "num_threads": torch.get_num_threads(),
             "verbose": -1,
         }
+
+
+def _dataset(data: Labelled, weights: np.ndarray | None) -> lightgbm.Dataset:
+    target = data.windows.target
+    return lightgbm.Dataset(
+        data.features, target, weight=None if weights is None else weights[target]
+    )
 
 
 COMPONENT = Boosting

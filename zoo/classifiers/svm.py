@@ -68,12 +68,17 @@ class Svm(Classifier):
             self.machine = min(found, key=lambda pair: pair[0])[1]
             outputs = self._outputs(validation.features)
             slope, offset = self._line(outputs, validation)
-            if settings.refit and context.final:
-                best = [tuple(self.machine.grid_point)]
-                (self.machine,) = self._machines(train.join(validation), best, context.seed)
-        weights, offsets = slope * self.machine.weights, slope * self.machine.offsets + offset
-        self.machine = replace(self.machine, weights=weights, offsets=offsets)
+        self._fitted_line = slope, offset
+        self._keep(self.machine)
         return self._scores(slope * outputs + offset)
+
+    def refit(self, both: Labelled, context: Context) -> None:
+        self._keep(*self._machines(both, [tuple(self.machine.grid_point)], context.seed))
+
+    def _keep(self, machine: _Machine) -> None:
+        slope, offset = self._fitted_line
+        weights, offsets = slope * machine.weights, slope * machine.offsets + offset
+        self.machine = replace(machine, weights=weights, offsets=offsets)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         return self._scores(self._outputs(features))

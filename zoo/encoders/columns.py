@@ -39,7 +39,7 @@ class RowFeatures(Encoder):
     def __init__(self, settings: Columns, signals: Signals) -> None:
         super().__init__()
         self.settings, channels = settings, signals.channels
-        names = [channel.name for channel in channels]
+        names, self.counts_labels = [channel.name for channel in channels], settings.rates
         self.numeric = [i for i, channel in enumerate(channels) if channel.categories is None]
         self.named = {i: c.categories for i, c in enumerate(channels) if c.categories is not None}
         self.place = [names.index(name) for name in PLACE if name in names]

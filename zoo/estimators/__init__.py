@@ -139,6 +139,10 @@ class Extractor(Part):
         """The same, of the windows that it was fitted on."""
         return self.features(train)
 
+    def refit_features(self, both: Windows) -> bool:
+        """Learn from the validation windows too, if that is quick and pays. Says if it did."""
+        return False
+
     def describe_features(self) -> str:
         """The end of a sentence that a classifier begins."""
         return self.describe()

@@ -56,6 +56,11 @@ class Encoded(Extractor):
         self.encoder.hide_own_labels(train, features)
         return features if self.kept is None else features[:, self.kept]
 
+    def refit_features(self, both: Windows) -> bool:
+        if self.encoder.counts_labels:
+            self.encoder.fit(both)
+        return self.encoder.counts_labels
+
     def _encode(self, windows: Windows, columns: list[int] | None) -> np.ndarray:
         size = max(1, _VALUES_AT_ONCE // (windows.length * len(windows.signals.channels)))
         kept = columns or slice(None)

@@ -72,10 +72,20 @@ class Tabular(Estimator):
         for number, source in enumerate(self.sources):
             source.fit_features(train, validation, context.child(f"source{number}", not number))
         with context.progress.bar("Features"):
-            known = Labelled(_beside([own.training_features(train) for own in self.sources]), train)
-            unseen = Labelled(self._features(validation), validation)
+            known, unseen = self._known(train), Labelled(self._features(validation), validation)
         alone = all(isinstance(source, Encoded) for source in self.sources)
-        return self.classifier.fit(known, unseen, context.child("classifier", alone))
+        scores = self.classifier.fit(known, unseen, context.child("classifier", alone))
+        if context.final and getattr(self.classifier.settings, "refit", False):
+            both = train.join(validation)
+            if [source for source in self.sources if source.refit_features(both)]:
+                del known, unseen
+                self.classifier.refit(self._known(both), context)
+            else:
+                self.classifier.refit(known.join(unseen), context)
+        return scores
+
+    def _known(self, train: Windows) -> Labelled:
+        return Labelled(_beside([own.training_features(train) for own in self.sources]), train)
 
     def predict(self, windows: Windows) -> np.ndarray:
         parts = windows.parts(_WINDOWS_AT_ONCE)

@@ -4,10 +4,9 @@ encoder:
     one_hot: 20
     rates: true
 model:
-  trees: 1000
-  leaves: 16
-  learning_rate: 0.04
+  trees: 1500
+  leaves: 8
+  learning_rate: 0.025
   feature_share: 0.4
   l2: 20.0
-  random_cuts: true
   refit: ${roadzoo.not:${sampler.smote}} # real rows would shift the rate among resampled ones
