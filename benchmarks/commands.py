@@ -23,9 +23,18 @@ def main() -> None:
             "train, ten times that": [*train, "data.vehicles=3000", f"output_dir={temporary}/big"],
             "train, 100-Car": [*train, *real],
             "predict, 100-Car": ["predict", run / "model", study, "--out", out],
-            "train task=vru, simulated": ["train", "task=vru", f"output_dir={temporary}/vru"],
             "train task=vru, phones": ["train", "task=vru", *phones],
         }
+        sizes = {
+            "crash_detection": ("vehicles", 50),
+            "vru": ("people", 25),
+            "impact": ("vehicles", 25),
+            "lethality": ("rows", 20_000),
+        }
+        for task, (key, usual) in sizes.items():
+            for size in (usual, 10 * usual):
+                own = [f"task={task}", f"data.{key}={size}"]
+                rows[f"train {' '.join(own)}"] = ["train", *own, f"output_dir={run}{task}{size}"]
         for name, arguments in rows.items():
             print(f"{name}: {command(*arguments)}", flush=True)
 

@@ -9,6 +9,7 @@ import pandas as pd
 from zoo.comparison import Entry, heading, sweeps, verdict
 from zoo.reports.figures import COLOURS, Figure, new_plot, plain_text
 from zoo.reports.pages import render
+from zoo.reports.summary import counted
 from zoo.scoring import cells
 
 _MOST_PAIRS = 16  # recipes, beyond which a table of all pairs cannot be read
@@ -51,7 +52,7 @@ def caption(entries: Sequence[Entry]) -> str:
     folds = ", ".join(str(run.summary.fold) for run in first.runs)
     which = f"Test folds {folds}, pooled" if len(first.runs) > 1 else f"Test fold {folds}"
     size = " and ".join(
-        f"{count:,} {unit}" for unit, count in first.runs[0].task.sizes(first.predictions).items()
+        counted(count, unit) for unit, count in first.runs[0].task.sizes(first.predictions).items()
     )
     how = "A tie is a paired difference whose 95% interval holds 0."
     return f"{which}: {size}. {how if first.score.low is not None else 'Too few for intervals.'}"

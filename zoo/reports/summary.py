@@ -94,7 +94,10 @@ class Summary(Settings):
         interval = f"Brackets: 95% intervals from a bootstrap over {drawn}."
         if next(iter(self.scores["model"].values())).low is None:
             interval = f"Intervals need at least {MIN_GROUPS} groups."
-        size = f"{len(test.groups)} groups, " * bool(test.groups) + f"{test.windows:,} {self.unit}"
+        size = (
+            f"{counted(len(test.groups), 'groups')}, " * bool(test.groups)
+            + f"{test.windows:,} {self.unit}"
+        )
         return f"Test fold {self.fold}: {size}. {interval}"
 
     def flat(self) -> dict[str, float]:
@@ -109,6 +112,10 @@ class Summary(Settings):
     def show(self, folder: Path) -> None:
         files = [folder / name for name in run_folder.RESULTS]
         show_table(self.title(), self.rows(), self.caption(), files)
+
+
+def counted(count: int, things: str) -> str:
+    return f"{count:,} {things.removesuffix('s') if count == 1 else things}"
 
 
 def show_table(title: str, rows: list[list[str]], caption: str, files: Sequence[Path]) -> None:
