@@ -71,7 +71,11 @@ def start(*arguments, cwd, command=(ROOT / "train.py",), **environment):
 
 
 def finish(process):
-    out, err = process.communicate(timeout=600)
+    with process:
+        try:
+            out, err = process.communicate(timeout=240)
+        finally:
+            process.kill()
     return Result(process.returncode, out, err)
 
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -150,6 +151,11 @@ def two_devices(on_study):
     return [*on_study, "model=cnn1d", "trainer=cpu", "trainer.devices=2", "training.refit=true"]
 
 
+def helper_of(process):
+    listed = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=,ppid=,args="], text=True)
+    return int(re.search(rf"(\d+) +{process.pid} .*spawn_main", listed)[1])
+
+
 def test_two_processes_train_one_model_and_resume(two_devices, study, tmp_path):
     command = [*two_devices, "trainer.max_epochs=8", "training.patience=8"]
     result = finish(start(*command, "output_dir=whole", cwd=tmp_path))
@@ -166,10 +172,14 @@ def test_two_processes_train_one_model_and_resume(two_devices, study, tmp_path):
     )
     assert scores(tmp_path / "whole")["r2"] > 0.7
 
-    process = start(*command, "output_dir=broken", cwd=tmp_path)
-    next(line for line in process.stderr if line.startswith("Epoch 2"))
-    process.send_signal(signal.SIGTERM)
-    assert finish(process).code != 0
+    for victim in ("first", "helper"):
+        process = start(*command, "output_dir=broken", cwd=tmp_path)
+        next(line for line in process.stderr if line.startswith("Epoch"))
+        os.kill(process.pid if victim == "first" else helper_of(process), signal.SIGTERM)
+        result = finish(process)  # the pipes close only when both have ended
+        assert result.code != 0
+        assert "Traceback" not in result.err
+        assert ("A device's process ended with -15" in result.err) == (victim == "helper")
     assert "Resuming" in finish(start(*command, "output_dir=broken", cwd=tmp_path)).err
     assert contents(tmp_path / "broken/model") == contents(tmp_path / "whole/model")
 

@@ -18,6 +18,7 @@ from datamodules.errors import UserError
 from zoo.trial import Trial
 
 _MEETING = "ROADZOO_MEETING"  # a file: on one machine, the processes need no open port to meet
+_LOST = "A device's process ended with {}. The same command goes on from the last epoch."
 
 
 def rank() -> int:
@@ -76,7 +77,7 @@ class Team:
                     for other in range(self.rank + 1, self.rank + self.trial.devices):
                         os.environ.update(self._place(other), OMP_NUM_THREADS=str(share))
                         context = multiprocessing.get_context("spawn")
-                        helpers.append(context.Process(target=helper, args=(self.trial,)))
+                        helpers.append(context.Process(target=_help, args=(helper, self.trial)))
                         helpers[-1].start()
                 os.environ.update(self._place(self.rank))
                 guard = threading.Thread(target=_guard, args=(helpers, done), daemon=True)
@@ -86,6 +87,12 @@ class Team:
                 finally:
                     finish.send(None)
                     guard.join()
+            except RuntimeError:  # what a broken connection raises
+                for process in helpers:
+                    process.join(1)
+                    if process.exitcode:
+                        raise UserError(_LOST.format(process.exitcode)) from None
+                raise
             finally:
                 for process in helpers:  # what they still do is of no use to anyone
                     process.kill()
@@ -127,6 +134,23 @@ def connect(device: torch.device, size: int) -> None:
         torch.distributed.init_process_group(backend, meeting, world_size=size, rank=rank())
 
 
+def _help(helper: Callable[[Trial], None], trial: Trial) -> None:
+    """Work for as long as the process lives that started this one."""
+    first = multiprocessing.parent_process()
+    assert first
+
+    def follow(wait_s: float | None = None) -> None:
+        if wait([first.sentinel], wait_s):
+            os._exit(1)
+
+    threading.Thread(target=follow, daemon=True).start()
+    try:
+        helper(trial)
+    except RuntimeError:  # the connection may break a moment before that process is gone
+        follow(2)
+        raise
+
+
 def _guard(helpers: list[Any], done: Any) -> None:
     """Without this, the others would wait half an hour for a process that has died."""
     alive = {process.sentinel: process for process in helpers}
@@ -134,8 +158,6 @@ def _guard(helpers: list[Any], done: Any) -> None:
         for process in map(alive.pop, ready):
             process.join()
             if process.exitcode and not done.poll(2):
-                print(
-                    f"roadzoo: A device's process ended with {process.exitcode}.", file=sys.stderr
-                )
+                print("roadzoo:", _LOST.format(process.exitcode), file=sys.stderr)
                 os.kill(os.getpid(), signal.SIGTERM)
                 return

@@ -3,7 +3,6 @@
 import copy
 import io
 import logging
-import signal
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,7 +15,7 @@ import numpy as np
 import torch
 from lightning.pytorch.plugins import TorchCheckpointIO
 from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from datamodules.batches import BatchModule, Examples
 from datamodules.errors import UserError
@@ -90,11 +89,12 @@ def _fit(
         trainer = _trainer(plan, epochs, context, _Epochs(checkpoint, plan, context, stack))
         if not validation:
             trainer.limit_val_batches = 0
+        # SIGTERM may simply end the process, since each checkpoint is whole. Lightning's handler
+        # would exit with 0, and between processes it broadcasts out of turn, which can hang them.
+        trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
         resume = checkpoint if checkpoint.is_file() else None
         try:
             trainer.fit(module, datamodule=data, ckpt_path=resume, weights_only=True)
-        except SIGTERMException:  # Lightning would exit with 0
-            raise SystemExit(128 + signal.SIGTERM) from None
         except SystemExit:  # Lightning's answer to Ctrl-C
             raise KeyboardInterrupt from None
     if not module.best or (validation and not module.history["validation"]):
