@@ -25,11 +25,12 @@ _SERIAL_DAYS = 25_569  # a spreadsheet's number for 1 January 1970
 
 def split_clock(table: Table, name: str) -> tuple[Categories, Categories]:
     """A column's dates, and the times of day that follow them."""
-    cells = pc.utf8_trim_whitespace(table.columns[name])
+    encoded = table.columns[name].dictionary_encode().combine_chunks()
+    cells, rows = pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
     clock = pc.struct_field(pc.extract_regex(cells, _CLOCK), 0)
     parts = {"date": pc.replace_substring_regex(cells, _CLOCK, ""), "clock": clock.fill_null("")}
     both = Table(table.where, pa.table(parts))
-    return both.categories("date"), both.categories("clock")
+    return both.categories("date")[rows], both.categories("clock")[rows]
 
 
 def date_order(dates: Categories, given: DateOrder | None, where: str) -> DateOrder | None:

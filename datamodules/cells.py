@@ -1,6 +1,7 @@
 """Columns turned into numbers, times and labels, or into an error that names the cell."""
 
 import contextlib
+import functools
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -38,9 +39,9 @@ class Table:
         return int(self.columns.num_rows)
 
     def __contains__(self, name: str) -> bool:
-        return name in self.columns.column_names
+        return name in self.names
 
-    @property
+    @functools.cached_property
     def names(self) -> list[str]:
         return list(self.columns.column_names)
 
@@ -51,11 +52,11 @@ class Table:
 
     def categories(self, name: str, spell: Callable[[str], str] = str) -> Categories:
         """Trimmed text. `spell` is called once for each distinct cell, and may merge them."""
-        encoded = self.columns[name].combine_chunks().dictionary_encode()
+        encoded = self.columns[name].dictionary_encode().combine_chunks()
         cells = [unicodedata.normalize("NFKC", c).strip() for c in encoded.dictionary.to_pylist()]
         names: dict[str, int] = {}
         codes = [-1 if c in MISSING else names.setdefault(spell(c), len(names)) for c in cells]
-        return Categories(np.array(codes, np.int32)[encoded.indices.to_numpy()], tuple(names))
+        return Categories(np.array(codes, np.int32).take(encoded.indices.to_numpy()), tuple(names))
 
     def identifiers(self, name: str) -> Categories:
         """Text that names something: never missing, and whole numbers as plain digits."""
@@ -66,6 +67,8 @@ class Table:
     def split_by(self, name: str) -> Iterator[tuple[str, np.ndarray]]:
         """Each identifier in a column, with the positions of its rows."""
         found = self.identifiers(name)
+        if len(found.names) == 1:
+            return iter([(found.names[0], np.arange(len(self)))])
         order = np.argsort(found.codes, kind="stable")
         return zip(
             found.names, np.split(order, np.bincount(found.codes).cumsum()[:-1]), strict=True
@@ -73,14 +76,26 @@ class Table:
 
     def numbers(self, names: Sequence[str]) -> np.ndarray:
         """(len(names), rows) float64. Missing, infinite and absurdly large cells are NaN."""
-        chunks = [chunk for column in self.columns.select(names).columns for chunk in column.chunks]
-        if len({chunk.type for chunk in chunks}) > 1:
+        chosen = self.columns.select(names)
+        if not len(self) or not names:
+            return np.empty((len(names), len(self)))
+        if (texts := chosen.schema.types.count(pa.string())) == len(names):
+            cells = pa.chunked_array([own for column in chosen.columns for own in column.chunks])
+            try:
+                numbers = (cells := _clean(cells)).cast(pa.float64())
+            except pa.ArrowInvalid:
+                numbers = self._respell(cells, names).cast(pa.float64())
+            parts = [numbers.to_numpy().reshape(len(names), len(self))]
+        elif texts:
             return np.concatenate([self.numbers([name]) for name in names])
-        cells = pa.chunked_array(chunks, chunks[0].type if chunks else pa.float64())
-        if cells.type == pa.string():
-            cells = self._respell(_clean(cells), names).cast(pa.float64())
-        values = cells.to_numpy().reshape(len(names), len(self))
-        return np.where(abs(values) < _LARGEST, values, np.nan)
+        else:
+            parts = [
+                batch.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
+                for batch in chosen.to_batches()
+            ]
+        values = np.concatenate(parts, axis=1)
+        values[(values >= _LARGEST) | (values <= -_LARGEST)] = np.nan
+        return values
 
     def seconds_of_day(self, name: str) -> np.ndarray | None:
         """Times such as 23:59:58.25 as seconds since midnight, or NaN. None: they have dates."""
@@ -101,11 +116,12 @@ class Table:
 
     def seconds(self, name: str) -> np.ndarray:
         """Dates with times of day as seconds since 1970, UTC where a zone is given; or NaN."""
+        if (seconds := _iso_seconds(self.columns[name])) is not None:
+            return seconds
         cells = _clean(self.columns[name])
         cells = pc.replace_substring_regex(cells, r"(:\d\d),(\d)", r"\1.\2")  # a decimal comma
-        if pc.all(pc.match_substring(cells, ":")).as_py():
-            with contextlib.suppress(pa.ArrowInvalid):  # plain ISO, which is the usual and quick
-                return cells.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy() / 1e6
+        if (seconds := _iso_seconds(cells)) is not None:
+            return seconds
         text = pd.Series(cells.to_pandas(), dtype="str")
         present = text.notna().to_numpy()
         if not present.any():
@@ -167,8 +183,18 @@ class Table:
         return r"\3-\1-\2"
 
 
+def _iso_seconds(cells: pa.ChunkedArray) -> np.ndarray | None:
+    """Of plain ISO dates with minutes, which are usual and quick. None: there are others."""
+    if (pc.min(pc.binary_length(cells)).as_py() or 0) >= len("2000-01-01 00:00"):
+        with contextlib.suppress(pa.ArrowInvalid):
+            return np.asarray(cells.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy() / 1e6)
+    return None
+
+
 def _identifier(cell: str) -> str:
     """Undo what a spreadsheet does to a number: `1200.0`, `1,200` and `1.2E+03` are `1200`."""
+    if cell.isdecimal():
+        return cell
     if re.fullmatch(r"[1-9]\d{0,2}(([, ]\d{3})+|\.(?!000)\d{3})", cell):
         return re.sub(r"\D", "", cell)
     if re.fullmatch(r"\d+[.,]0+|\d[.,]\d+[eE]\+\d\d", cell):

@@ -7,7 +7,7 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -40,7 +40,11 @@ class InputFile:
 
     def matches(self, pattern: str) -> bool:
         """Whether the regular expression is found in the lower-case stem of the name."""
-        return re.search(pattern, Path(self.name).stem.casefold()) is not None
+        return re.search(pattern, self._stem) is not None
+
+    @functools.cached_property
+    def _stem(self) -> str:
+        return Path(self.name).stem.casefold()
 
     def read(self) -> bytes:
         require_small(self.name, self.size)
@@ -65,7 +69,8 @@ def list_tables(path: Path) -> list[InputFile]:
         return [InputFile.at(path)]
     paths = [path]
     if path.is_dir():
-        paths = [p for p in path.rglob("*") if p.is_file() and not _hidden(p.relative_to(path))]
+        depth = len(path.parts)
+        paths = [p for p in path.rglob("*") if p.is_file() and not _hidden(p.parts[depth:])]
     tables = [table for p in paths for table in _expand(InputFile.at(p), depth=0)]
     return sorted(tables, key=lambda table: natural_order(table.name))
 
@@ -82,12 +87,12 @@ def natural_order(name: str) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
-def _hidden(path: Path | PurePosixPath) -> bool:
-    return any(part.startswith((".", "~$")) or part == "__MACOSX" for part in path.parts)
+def _hidden(parts: Sequence[str]) -> bool:
+    return any(part.startswith((".", "~$")) or part == "__MACOSX" for part in parts)
 
 
 def _expand(file: InputFile, depth: int) -> Iterator[InputFile]:
-    suffix = Path(file.name).suffix.lower()
+    suffix = file.name[file.name.rfind(".") :].lower()
     if suffix in _TABLE_SUFFIXES:
         yield file
     elif suffix in _WORKBOOK_SUFFIXES:
@@ -99,7 +104,7 @@ def _expand(file: InputFile, depth: int) -> Iterator[InputFile]:
             raise UserError(f"{file.name} is not a whole zip file. Copy it again.") from None
         require_small(file.name, sum(own.file_size for own in archive.infolist()), MAX_ZIP_BYTES)
         for member in archive.infolist():
-            if not member.is_dir() and not _hidden(PurePosixPath(member.filename)):
+            if not member.is_dir() and not _hidden(PurePosixPath(member.filename).parts):
                 load = functools.partial(archive.read, member)
                 name = f"{file.name}/{member.filename}"
                 yield from _expand(InputFile(name, file.path, member.file_size, load), depth + 1)

@@ -1,6 +1,8 @@
 """Where recordings come from: readers of a file format, and simulators."""
 
+import functools
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -8,6 +10,7 @@ from typing import Any, ClassVar
 import pandas as pd
 from pydantic import NonNegativeInt
 
+from datamodules.ahead import ahead
 from datamodules.cells import Table
 from datamodules.errors import UserError
 from datamodules.files import InputFile, list_tables, natural_order, tables_beside
@@ -130,14 +133,22 @@ class TableReader(Reader):
     def read(self, path: Path, notes: Notes) -> Iterator[Recording]:
         files = [file for file in self.files(path) if not file.matches("^folds$")]
         labels = self._labels([file for file in files if file.matches(self.labels_pattern)])
-        seen: dict[str, str] = {}
-        for table in self._series([f for f in files if not f.matches(self.labels_pattern)], notes):
+        seen: dict[str, InputFile] = {}
+
+        @functools.cache
+        def contents(file: InputFile) -> dict[str, str]:
+            again = self.recordings(self.read_series(file), labels, Counter())
+            return {recording.name: recording.fingerprint() for recording in again}
+
+        for file, table in self._series(
+            [f for f in files if not f.matches(self.labels_pattern)], notes
+        ):
             for recording in self.recordings(table, labels, notes):
-                content = recording.fingerprint()
                 if recording.name not in seen:
-                    seen[recording.name] = content
+                    seen[recording.name] = file
                     yield recording
-                elif seen[recording.name] == content:  # as a zip beside its unpacked files gives
+                elif contents(seen[recording.name])[recording.name] == recording.fingerprint():
+                    # as a zip beside its unpacked files gives
                     notes["second copies of a recording left out"] += 1
                 else:
                     raise UserError(
@@ -155,13 +166,19 @@ class TableReader(Reader):
                     raise UserError(f"{file.name} gives {name} a second, different label.")
         return labels
 
-    def _series(self, files: list[InputFile], notes: Notes) -> Iterator[Table]:
-        for file in files:
+    def _series(self, files: list[InputFile], notes: Notes) -> Iterator[tuple[InputFile, Table]]:
+        def read(file: InputFile) -> Table | None:
             try:
-                yield self.read_series(file)
+                return self.read_series(file)
             except LayoutError:
                 if len(files) == 1 or file.matches(self.series_pattern):
                     raise
+                return None
+
+        for file, table in zip(files, ahead(read, files, lambda own: own.size), strict=True):
+            if table is not None:
+                yield file, table
+            else:
                 notes["files of another layout left out"] += 1
 
 

@@ -6,6 +6,7 @@ where the table starts, so nothing is guessed from statistics.
 
 import csv
 import functools
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
@@ -26,6 +27,7 @@ from datamodules.files import InputFile, require_small
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _SEPARATORS = "\t,;|"
 _MAX_TITLE_LINES = 30
+_HEAD_BYTES, _BLOCK_BYTES = 2**14, 2**18
 
 
 class LayoutError(UserError):
@@ -55,7 +57,7 @@ def read_named(
     and a DataFrame keeps its empty rows.
     """
     spellings = {
-        name: [_plain(spelling) for spelling in (*listed, *[name] * own_names)]
+        name: _all_plain(*listed, *[name] * own_names)
         for name, listed in {**required, **(optional or {})}.items()
     }
 
@@ -103,17 +105,27 @@ def read_named(
     ):
         headers = {name: f"{headers[name]} {units.cells[at]}" for name, at in positions.items()}
         start += units.end
-    return replace(_parse(text[start:], header, positions, numeric, source.name), headers=headers)
+    return replace(_parse(text, start, header, positions, numeric, source.name), headers=headers)
 
 
-def _units_row(text: str, header: _Line, numeric: Sequence[int]) -> _Line | None:
+def _units_row(text: bytes, header: _Line, numeric: Sequence[int]) -> _Line | None:
     """The line under the header, if it has words over the numbers and no number at all."""
-    lines = _first_lines(text[header.end : header.end + csv.field_size_limit()])
+    lines = _first_lines(text[header.end : header.end + _HEAD_BYTES])
     below = next((line for line in lines if line.separator == header.separator), None)
     if not below or len(below.cells) != len(header.cells):
         return None
     worded = any(below.cells[at] not in MISSING for at in numeric)
     return below if worded and not any(re.match(r"[-+.,]?\d", c) for c in below.cells) else None
+
+
+def may_have(file: InputFile, word: str) -> bool:
+    """A quick look for a lower-case ASCII word among the headers, to spare reading the table."""
+    content = file.read()
+    if file.name.lower().endswith(
+        ".parquet"
+    ):  # which ends with its description, and how long it is
+        content = content[-8 - int.from_bytes(content[-8:-4], "little") :]
+    return word.encode() in content[:_HEAD_BYTES].replace(b"\0", b"").lower()
 
 
 def header_of(file: InputFile) -> list[str]:
@@ -147,7 +159,7 @@ def read_positional(
     first = next((line for line in _first_lines(text) if is_row(line.cells)), None)
     if first is None:
         raise LayoutError(f"{source.name} is not {expected}.")
-    return _parse(text[first.start :], first, positions, numeric, source.name)
+    return _parse(text, first.start, first, positions, numeric, source.name)
 
 
 def column_name(header: str) -> str:
@@ -159,34 +171,55 @@ def _plain(header: str) -> str:
     return re.sub(r"[\s_\-]+", "", header).casefold()
 
 
-def _decode(file: InputFile) -> str:
-    matches = charset_normalizer.from_bytes(file.read(), cp_isolation=_ENCODINGS, threshold=1)
+@functools.lru_cache(maxsize=256)
+def _all_plain(*headers: str) -> list[str]:
+    return list(map(_plain, headers))
+
+
+def _decode(file: InputFile) -> bytes:
+    """The text in UTF-8."""
+    matches = charset_normalizer.from_bytes(
+        file.read(), cp_isolation=_ENCODINGS, threshold=math.inf
+    )
     # Valid UTF-8 is UTF-8, even where a few accents look more like Chinese.
     match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
     if match is None:
         raise LayoutError(f"{file.name} is not a text table. Save it as CSV in UTF-8.")
-    text = str(match)
+    ready = match.encoding == "utf_8" and not match.bom
+    text = bytes(match.raw) if ready else str(match).encode()
     if not text or text.isspace():
         raise LayoutError(f"{file.name} is empty.")
     return text
 
 
-def _first_lines(text: str) -> Iterator[_Line]:
+def _first_lines(text: bytes) -> Iterator[_Line]:
     """The opening lines, each split in every way that it might be meant."""
-    for _, line in zip(range(_MAX_TITLE_LINES), re.finditer(r"[^\r\n]+", text), strict=False):
+    for _, line in zip(range(_MAX_TITLE_LINES), re.finditer(rb"[^\r\n]+", text), strict=False):
+        head = line[0][: csv.field_size_limit()].decode(errors="ignore")
         for separator in _SEPARATORS:
-            head = line[0][: csv.field_size_limit()]
-            cells = next(csv.reader([head], delimiter=separator))
+            plain = '"' not in head
+            cells = (
+                head.split(separator) if plain else next(csv.reader([head], delimiter=separator))
+            )
             yield _Line([cell.strip() for cell in cells], separator, line.start(), line.end())
 
 
 def _parse(
-    body: str, first: _Line, positions: Mapping[str, int], numeric: Collection[str], where: str
+    text: bytes,
+    start: int,
+    first: _Line,
+    positions: Mapping[str, int],
+    numeric: Collection[str],
+    where: str,
 ) -> Table:
+    """The rows from `start` on, which have the shape of `first`."""
     names = [f"#{position}" for position in range(len(first.cells))]
     for name, position in positions.items():
         names[position] = name
-    data, ragged = pa.py_buffer(body.encode() + b"\n"), []
+    # In Arrow's own memory: its threads must not hold Python's objects when the program ends.
+    ended = text if text.endswith(b"\n") and start < len(text) else text + b"\n"
+    data = pa.scalar(ended, pa.large_binary()).as_buffer()[start:]
+    ragged = []
 
     def on_ragged_row(row: Any) -> str:
         if row.text.strip(f' \t"\x1a{first.separator}'):
@@ -194,17 +227,22 @@ def _parse(
             return "error"
         return "skip"
 
-    # Numbers that are not plain stay text, for `Table.numbers` to respell or refuse.
-    for number in (pa.float64(), pa.string()):
+    # A clean table is read by threads. Numbers that are not plain stay text in the end, for
+    # `Table.numbers` to respell or refuse.
+    for number, clean in ((pa.float64(), True), (pa.float64(), False), (pa.string(), False)):
         types = {name: number if name in numeric else pa.string() for name in positions}
         try:
             columns = pyarrow.csv.read_csv(
                 data,
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+                pyarrow.csv.ReadOptions(
+                    column_names=names,
+                    use_threads=clean and len(data) > _BLOCK_BYTES,
+                    block_size=_BLOCK_BYTES if clean else None,
+                ),
                 pyarrow.csv.ParseOptions(
                     delimiter=first.separator,
-                    newlines_in_values='"' in body,
-                    invalid_row_handler=on_ragged_row,
+                    newlines_in_values=b'"' in text,
+                    invalid_row_handler=None if clean else on_ragged_row,
                 ),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,
@@ -253,7 +291,7 @@ def _from_frame(
 
 def _without_empty_rows(columns: pa.Table, where: str) -> pa.Table:
     if columns.num_rows and any(
-        c.type != pa.string() and not c.null_count for c in columns.columns
+        c.type != pa.string() and not c.null_count for c in columns.itercolumns()
     ):
         return columns
     filled = pa.scalar(False)

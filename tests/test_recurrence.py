@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import null_space
 from scipy.spatial.transform import Rotation
 
 from zoo.config import compose
@@ -56,7 +57,7 @@ def test_binary_plots_are_tiled_in_reading_order(trips):
     np.testing.assert_array_equal(torch.stack(built.recurrences(series))[:, 1], expected)
 
     built = encoder(trips, "recurrence", "planes=false", "samples=100", "threshold=0.7")
-    tile = built(batch)[1, :, 100:, 200:]  # the second row's third: the sixth signal
+    tile = built(batch)[1, :, 100:200, 200:]  # the second row's third: the sixth signal
     expected = reference.RecurrencePlot(threshold=0.7).transform(series[1].double().numpy())[5]
     assert all(np.array_equal(plane < 0, expected) for plane in tile)
 
@@ -148,3 +149,27 @@ def test_turning_the_phone_changes_no_part(trips, seed):
     batch, parts = torch.tensor(trips[::20]), OrientationFree(trips.signals)
     turned = torch.block_diag(turn, turn) @ batch
     torch.testing.assert_close(parts(turned), parts(batch), atol=2e-5, rtol=1e-5)
+
+
+@given(st.integers(0, 999))
+def test_principal_swings_agree_with_numpy_however_the_phone_is_held(trips, seed):
+    window = trips[np.array([seed % len(trips)])][0].astype(float)
+    turn = Rotation.random(random_state=seed).as_matrix()
+    turned = torch.tensor(np.kron(np.eye(2), turn) @ window, dtype=torch.float32)
+    parts = OrientationFree(trips.signals, "principal")
+    found = dict(zip([c.name for c in parts.signals.channels], parts(turned[None])[0], strict=True))
+    assert list(found)[6:] == ["acc_horizontal", "acc_total", "gyro_horizontal"]
+    level = null_space(window[:3].mean(axis=1)[None]).T
+    for sensor, vector in (("acc", window[:3]), ("gyro", window[3:])):
+        _, sizes, swings = np.linalg.svd(level @ (vector.T - vector.mean(axis=1)).T)
+        for part, size, swing in zip(("major", "minor"), sizes, swings, strict=False):
+            own = found[f"{sensor}_{part}"].numpy()
+            fade = 1 + 1e-3 * (sizes**2).sum() / np.ptp(sizes**2)
+            np.testing.assert_allclose(own * np.sign(own @ swing), size * swing / fade, atol=2e-4)
+
+
+def test_a_swing_without_a_main_axis_fades_out(trips):
+    turn = torch.arange(100) * torch.pi / 10
+    circle = torch.stack([turn.cos(), turn.sin(), 9.8 + 0 * turn, *[0 * turn] * 3])
+    found = OrientationFree(trips.signals, "principal")(torch.stack([circle, 0 * circle]))
+    assert found[:, [1, 2, 4, 5]].abs().max() < 1e-3

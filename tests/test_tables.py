@@ -1,5 +1,6 @@
 """Files as people save them give the clean file's result, or a message that names the cause."""
 
+import contextlib
 import re
 import unicodedata
 from collections import Counter
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from datamodules.ahead import ahead
 from datamodules.errors import UserError
 from datamodules.files import MAX_FILE_BYTES, InputFile
 from datamodules.sources import build_source
@@ -129,3 +131,21 @@ def test_numbers_survive_any_dialect(values, dialect):
     rows = [f"{n}{separator}{repr(v).replace('.', decimal)}" for n, v in enumerate(values)]
     found = table("\n".join([f"n{separator}x", *rows]), "n", "x").numbers(["x"])[0]
     np.testing.assert_array_equal(found, values)
+
+
+@given(st.lists(st.sampled_from([0, 2**23, 2**30]), max_size=30), st.integers(0, 40))
+def test_reading_ahead_keeps_the_order_and_fails_in_turn(sizes, bad):
+    found = []
+    with pytest.raises(ZeroDivisionError) if bad < len(sizes) else contextlib.nullcontext():
+        found += ahead(lambda n: n + 0 // (n != bad), range(len(sizes)), sizes.__getitem__)
+    assert found == list(range(min(bad, len(sizes))))
+
+
+@pytest.mark.parametrize("flaw", ["", ",\n", '"1,5",2,a\n'])
+def test_a_table_of_many_blocks_is_read_whole(flaw):
+    rows = [f'{n},{-n},"é\n{n % 3}"\n' for n in range(60_000)]
+    text = "".join(["x,y,z\n", *rows[:50_000], flaw, *rows[50_000:]])
+    table = read_named(InputFile.of("t.csv", text.encode()), dict.fromkeys("xyz", ()), None, "xy")
+    expected = np.insert(np.arange(60_000.0), 50_000, [1.5] * ("a" in flaw))
+    np.testing.assert_array_equal(table.numbers(["x", "y"])[0], expected)
+    assert table.categories("z").tolist()[-1] == "é\n2"

@@ -1,8 +1,8 @@
 # A recurrence plot of each signal, tiled.
 kind: recurrence
 recurrence:
-  orientation_free: true # where the channels are a phone's, with gravity
-  samples: 48 # the window is averaged down to this many; null: all
+  orientation_free: principal # or true or false; where the channels are a phone's, with gravity
+  samples: 32 # the window is averaged down to this many; null: all
   planes: true # three signals in a tile, as red, green and blue; false: a grey tile for each
   image_side: null # resize to a square; null: a pixel for each sample
   delay: 1 # in samples; or auto

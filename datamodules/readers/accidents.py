@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import field_validator
 
 from datamodules import calendar
@@ -65,7 +66,8 @@ class Accidents(Reader):
                 )
             values = table.categories(name)
             counts = np.bincount(values.codes + 1, minlength=len(values.names) + 1)[1:]
-            numbers = counts @ np.array([_is_number(text) for text in values.names], int)
+            numerals = _numerals(pa.array(values.names, pa.string()))
+            numbers = counts @ (pc.binary_length(numerals).to_numpy() > 0)
             if numbers < 0.9 * counts.sum():
                 categories.add(name)
             if self.inputs is None and (flaw := _flaw(table, name, counts, name in categories)):
@@ -95,8 +97,11 @@ class Accidents(Reader):
         yield self.records(self._table(source, notes, training=False), notes)
 
     def records(self, table: Table, notes: Notes, training: bool = False) -> Recording:
-        def counted(name: str, values: np.ndarray, cells: Categories) -> np.ndarray:
+        def counted(name: str, values: np.ndarray, cells: Categories | None = None) -> np.ndarray:
             """What cannot be read counts as missing, unless most of the column is such."""
+            if not np.isnan(values).any():
+                return values.astype(np.float32)
+            cells = cells or table.categories(name)
             bad = np.isnan(values) & (cells.codes >= 0)
             if bad.sum() > max(5, (cells.codes >= 0).sum() / 2):
                 example = cells.names[cells.codes[bad][0]][:40]
@@ -124,12 +129,12 @@ class Accidents(Reader):
             place[abs(place) > [[90], [180]]] = np.nan
             place[:, (place == 0).all(axis=0)] = np.nan  # what many systems write for unknown
             for name, values in zip(PLACE, place, strict=True):
-                signals[name] = counted(name, values, table.categories(name))
+                signals[name] = counted(name, values)
         for name in ("type", "road", INJURY, "people", "vehicles", *(self.inputs or ())):
             if name in table and name in ("type", "road", INJURY, *self.categories):
                 signals[name] = table.categories(name, _category)
             elif name in table:
-                signals[name] = counted(name, self._numbers(table, name), table.categories(name))
+                signals[name] = counted(name, self._numbers(table, name))
         if {"people", "vehicles"} <= signals.keys():
             people, vehicles = (np.asarray(signals[name]) for name in ("people", "vehicles"))
             signals["people_per_vehicle"] = people / np.maximum(vehicles, 1)
@@ -145,19 +150,17 @@ class Accidents(Reader):
 
     def _numbers(self, table: Table, name: str, plain: bool = False) -> np.ndarray:
         """With `plain`, no value is large enough for thousands marks, so a comma is a point."""
-        cells = table.categories(name)
-        texts = [text.replace("\N{MINUS SIGN}", "-") for text in cells.names]
+        cells = table.columns[name].dictionary_encode().combine_chunks()
+        texts = _numerals(cells.dictionary)
         if plain:
-            texts = [text.replace(",", ".") for text in texts]
-            texts = [text if re.fullmatch(r"[^.]*\.?[^.]*", text) else "" for text in texts]
-        distinct = pa.table(
-            {name: pa.array([t if _is_number(t) else "" for t in texts], pa.string())}
-        )
+            texts = pc.replace_substring(texts, ",", ".")
+            texts = pc.if_else(pc.greater(pc.count_substring(texts, "."), 1), "", texts)
+        distinct = pa.table({name: texts})
         try:
             values = Table(table.where, distinct).numbers([name])[0]
         except UserError as error:  # its row is a place among the distinct values
             raise UserError(re.sub(r", data row \d+", "", str(error))) from None
-        return np.append(values, np.nan)[cells.codes]
+        return np.asarray(values[cells.indices.to_numpy()])
 
     def _outcome(self, table: Table, training: bool) -> np.ndarray:
         cells, fatal = table.categories(OUTCOME, _category), set(map(_category, self.fatal))
@@ -232,8 +235,11 @@ def _of_date(days: np.ndarray) -> Columns:
     return {DATE: days, "month": month, "day": day, "weekday": Categories(weekdays, WEEKDAYS)}
 
 
-def _is_number(text: str) -> bool:
-    return re.fullmatch(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?", text) is not None
+def _numerals(cells: pa.Array) -> pa.Array:
+    """The cells that look like numbers, tidied; the others empty."""
+    cells = pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKD"))
+    number = "^[-+\N{MINUS SIGN}]?[.,]?\\d[\\d.,' ]*([eE][-+]?\\d+)?$"
+    return pc.if_else(pc.match_substring_regex(cells, number), cells, "")
 
 
 def _category(text: str) -> str:

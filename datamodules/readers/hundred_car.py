@@ -170,9 +170,10 @@ def _radar_signals(radar: np.ndarray) -> dict[str, np.ndarray]:
     # Each is (2, slots, rows): ahead, then behind.
     target, range_ft, rate_ft_s, azimuth = radar.reshape(4, 2, _SLOTS, -1)
     range_m, rate = range_ft * _FOOT, rate_ft_s * _FOOT
-    offset = -range_m * np.sin(azimuth)  # to the left, like lateral acceleration
     seen = (target > 0) & (range_m > 0) & (range_m < _MAX_RANGE_M)
     seen &= abs(rate) < _MAX_RANGE_RATE_M_S
+    # To the left, like lateral acceleration. Most slots are empty, and a sine is slow.
+    offset = -range_m * np.sin(azimuth, out=np.zeros_like(azimuth), where=seen)
     in_lane = seen & (abs(offset) < _HALF_LANE_M)
     inverse_ttc = -rate / np.maximum(range_m, 1)
 

@@ -1,5 +1,6 @@
 """A user's own recordings: an index table, app exports, or plain tables with a time column."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -11,6 +12,7 @@ import pandas as pd
 from pydantic import Field, PositiveFloat, model_validator
 
 from datamodules import clocks
+from datamodules.ahead import ahead
 from datamodules.blocks import is_long
 from datamodules.cells import Table
 from datamodules.discovery import find_channels
@@ -21,7 +23,7 @@ from datamodules.motion import FACTORS, SENSORS, UNITS
 from datamodules.recordings import CATEGORY, Categories, Event, Notes, Recording, time_order
 from datamodules.resampling import true_rate_hz
 from datamodules.sources import Reader
-from datamodules.tables import LayoutError, read_named
+from datamodules.tables import LayoutError, may_have, read_named
 
 _SPELLINGS = {clocks.TIME: clocks.HEADERS} | {
     name: [name, *(f"{name} {a}{unit}{b}" for unit in FACTORS[name[:-2]] for a, b in ("()", "[]"))]
@@ -94,11 +96,11 @@ class Recordings(Reader):
         return own + [file for path in listed if path.exists() for file in list_tables(path)]
 
     def read(self, path: Path, notes: Notes) -> Iterator[Recording]:
-        for own in _recordings_at(path):
-            if index := _find_index(own):
+        for index, paths in itertools.groupby(_recordings_at(path), _find_index):
+            if index:
                 yield from self._indexed(*index, notes)
             else:
-                yield self._one(str(own), own, notes)
+                yield from self._each([(str(own), own) for own in paths], notes)
 
     def read_table(
         self, source: InputFile | pd.DataFrame, notes: Notes, whole: bool = True
@@ -111,8 +113,8 @@ class Recordings(Reader):
         labels = _labels(table).tolist() if "label" in table else [""] * len(table)
         events = _read_events(index, names)
         seen: dict[str, str] = {}
-        for name, group, label in zip(names, groups, labels, strict=True):
-            recording = self._one(name, _listed(index, name), notes)
+        recordings = self._each([(name, _listed(index, name)) for name in names], notes)
+        for name, group, label, recording in zip(names, groups, labels, recordings, strict=True):
             if (content := recording.fingerprint()) in seen:
                 twin = seen[content]
                 raise UserError(f"{index} lists one recording twice: {twin} and {name}. Keep one.")
@@ -121,6 +123,18 @@ class Recordings(Reader):
             outside = [e for e in own or () if e.start_s > recording.time_s[-1] or e.end_s < 0]
             notes["events outside their recording"] += len(outside)
             yield replace(recording, group=group, label=label or None, events=own)
+
+    def _each(self, named: list[tuple[str, Path]], notes: Notes) -> Iterator[Recording]:
+        def read(pair: tuple[str, Path]) -> tuple[Recording, Notes]:
+            own: Notes = Counter()
+            return self._one(*pair, own), own
+
+        def size(pair: tuple[str, Path]) -> float:
+            return pair[1].stat().st_size if pair[1].is_file() else np.inf
+
+        for recording, own in ahead(read, named, size):
+            notes.update(own)
+            yield recording
 
     def _one(self, name: str, path: Path, notes: Notes) -> Recording:
         files = list_tables(path)
@@ -224,6 +238,7 @@ def _find_index(path: Path) -> tuple[Path, Table] | None:
         or path.suffix.lower() == ".zip"
         or is_long(path)
         or not (files := list_tables(path))
+        or not may_have(files[0], "path")
     ):
         return None
     try:

@@ -9,7 +9,7 @@ from torch import nn
 from datamodules.errors import UserError
 from datamodules.windows import Signals, Windows
 from zoo.encoders import spread_sample
-from zoo.encoders.orientation import OrientationFree
+from zoo.encoders.orientation import Orientation, OrientationFree
 from zoo.encoders.scaling import Scaler
 
 CODES = ("one_hot", "collision_share", "collision_frequency")
@@ -30,7 +30,9 @@ class SignalCodes(nn.Module):
     categorical: torch.Tensor
     table: torch.Tensor
 
-    def __init__(self, signals: Signals, codes: Collection[str], orientation_free: bool) -> None:
+    def __init__(
+        self, signals: Signals, codes: Collection[str], orientation_free: Orientation
+    ) -> None:
         super().__init__()
         self.orientation = OrientationFree(signals, orientation_free)
         channels = self.orientation.signals.channels

@@ -148,6 +148,15 @@ class Recurrences(nn.Module):
             for own, (dimension, delay), threshold in each
         ]
 
+    def together(self, series: torch.Tensor) -> torch.Tensor:
+        """(n, signals, side, side), if all signals are drawn `alike`."""
+        lags, thresholds = self._choices
+        plots = recurrence_plots(
+            series.flatten(0, 1), lags[0][0], lags[0][1], thresholds[0] or None
+        )
+        return plots.unflatten(0, (-1, len(lags)))
+
     def _note_choices(self, *_: object) -> None:
         """As plain numbers, since they decide shapes: an exporter cannot take them from tensors."""
         self._choices = self.lags.tolist(), self.thresholds.tolist()
+        self.alike = all(own.count(own[0]) == len(own) for own in self._choices)

@@ -5,12 +5,15 @@ import torch
 from datamodules.windows import Signals, Windows
 from zoo.encoders import spread, spread_sample
 from zoo.encoders.embedding import FIT_WINDOWS, Embedding, Recurrences
+from zoo.encoders.orientation import Orientation
 from zoo.encoders.tiles import TileImage, Tiles, resized
 
 _NOISE_FLOOR = 0.04  # of a typical window's deviation; smaller distances look alike
 
 
 class Recurrence(Tiles, Embedding):
+    orientation_free: Orientation  # type: ignore[assignment]  # a plot ignores its signal's sign
+
     def build(self, signals: Signals, length: int) -> TileImage:
         return RecurrenceImage(self, signals, length)
 
@@ -33,6 +36,8 @@ class RecurrenceImage(TileImage):
         self.recurrences.fit(self.shorten(self.scale(torch.from_numpy(sample[:]))), sample)
 
     def plots(self, series: torch.Tensor) -> torch.Tensor:
+        if self.recurrences.alike:  # at once, which is quicker for few windows
+            return _shade(self.recurrences.together(series), self.typical[:, None, None])
         plots = list(map(_shade, self.recurrences(series), self.typical))
         side = max(plot.shape[1] for plot in plots)
         return torch.cat([resized(plot[:, None], (side, side)) for plot in plots], dim=1)

@@ -1,0 +1,32 @@
+"""Reading the next files while the last is being worked on."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import pyarrow as pa
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MOST_THREADS, _MOST_BYTES = 4, 2**24
+
+
+def ahead(read: Callable[[T], R], items: Sequence[T], size: Callable[[T], float]) -> Iterator[R]:
+    """Like `map`, errors included. Little is in hand at once, and a large item is alone."""
+    threads = min(pa.cpu_count(), _MOST_THREADS, len(items))
+    pending: deque[tuple[Future[R], float]] = deque()
+    with ThreadPoolExecutor(threads or 1) as pool:
+        for item in items:
+            own = size(item) if threads > 1 else _MOST_BYTES
+            while pending and (
+                len(pending) > 2 * threads or own + sum(n for _, n in pending) > _MOST_BYTES
+            ):
+                yield pending.popleft()[0].result()
+            if own >= _MOST_BYTES:
+                yield read(item)
+            else:
+                pending.append((pool.submit(read, item), own))
+        while pending:
+            yield pending.popleft()[0].result()
