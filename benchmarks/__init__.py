@@ -1,1 +1,1 @@
-"""Timings beside the peers. Run a module with `python -m benchmarks.NAME --help`."""
+"""Accuracy and speed beside the peers. See `python -m benchmarks --help`."""

@@ -2,11 +2,16 @@
 
 import os
 import sys
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from benchmarks.common import command
+from benchmarks.common import Timing, command
+
+if TYPE_CHECKING:
+    from zoo.comparison import Entry
 
 
 def real_data(name: str) -> Path:
@@ -22,6 +27,9 @@ class Protocol:
     path: str  # inside ROADZOO_DATA
     folds: int
     metric: str
+    peers: tuple[str, ...]
+    for_peers: tuple[str, ...] = ()  # overrides
+    smoothing: int = 1  # a peer's scores are averaged over so many windows
 
     def overrides(self, public: bool = False) -> list[str]:
         path = self.path if public else real_data(self.path)
@@ -34,14 +42,48 @@ class Protocol:
         command("train", "-m", *own, "cache.max_gb=0", f"output_dir='{folder}'")
         return folder
 
+    def timed(self, overrides: Sequence[str], repeats: int) -> tuple[Timing, float]:
+        """The whole command on fold 0, and its score."""
+        with tempfile.TemporaryDirectory() as folder:
+            own = ["train", *self.overrides(), *overrides]
+            costs = [command(*own, f"output_dir={folder}/{number}") for number in range(repeats)]
+            return Timing([cost.seconds for cost in costs]), pooled(Path(folder, "0")).score.value
 
+
+def pooled(folder: Path) -> "Entry":
+    """The runs of one recipe in a folder."""
+    from zoo.comparison import compare, find_runs
+
+    (entry,) = compare(find_runs([folder])[0])
+    return entry
+
+
+_USUAL = "LightGBM", "MiniRocket"
 PROTOCOLS = {
     own.task: own
     for own in (
-        Protocol("collision_time", "hundred_car", "hundred_car", 5, "R²"),
-        Protocol("crash_detection", "hundred_car", "hundred_car", 5, "macro F1"),
-        Protocol("vru", "recordings", "phones", 3, "balanced accuracy"),
-        Protocol("impact", "recordings", "taps", 7, "accuracy"),
-        Protocol("lethality", "prf", "accidents/datatran2025.zip", 5, "average precision"),
+        Protocol("collision_time", "hundred_car", "hundred_car", 5, "R²", _USUAL),
+        Protocol(
+            "crash_detection",
+            "hundred_car",
+            "hundred_car",
+            5,
+            "macro F1",
+            _USUAL,
+            ("sampler.train_stride_s=null",),
+        ),
+        Protocol("vru", "recordings", "phones", 3, "balanced accuracy", _USUAL, smoothing=7),
+        Protocol(
+            "impact",
+            "recordings",
+            "taps",
+            7,
+            "accuracy",
+            (*_USUAL, "DTW, nearest neighbour"),
+            ("task.unknown_slack=null",),
+        ),
+        Protocol(
+            "lethality", "prf", "accidents/datatran2025.zip", 5, "average precision", _USUAL[:1]
+        ),
     )
 }

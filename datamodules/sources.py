@@ -40,6 +40,8 @@ class Source(Component):
 class Reader(Source):
     """A file format."""
 
+    in_blocks: ClassVar[bool] = False  # whether a long table may be read a piece at a time
+
     path: str | None = None
 
     @abstractmethod

@@ -132,3 +132,11 @@ def test_training_stops_early_and_keeps_the_best_epoch(setup, tmp_path):
     assert len(losses) == losses.index(min(losses)) + 3 < 30
     error = (estimator.predict(data.validation) - data.validation.target) ** 2
     assert error.mean() == pytest.approx(min(losses), rel=1e-3)
+
+
+@pytest.mark.parametrize("size", [(2, 2), (8, 6), (7, 6)])
+@pytest.mark.parametrize("kernel", [2, 3])
+def test_pooling_for_inference_agrees_with_torch(size, kernel):
+    plain, maps = nn.Sequential(nn.MaxPool2d(kernel, 2, kernel - 2)), torch.randn(3, 4, *size)
+    assert type(folded(plain)[0]) is not nn.MaxPool2d
+    assert torch.equal(folded(plain)(maps), plain(maps))

@@ -139,12 +139,15 @@ def check_pair(task: str, data: str) -> None:
         raise UserError(f"task={task} cannot use data={data}. Choose from: {', '.join(able)}.")
 
 
-def check_model(task: str, model: str) -> None:
+def models_for(task: str) -> list[str]:
     limits: Any = OmegaConf.load(conf_dir() / "serves.yaml")
-    able = limits.tasks.get(task) or [
+    return list(limits.tasks.get(task, [])) or [
         name for name in choices("model") if task in limits.models.get(name, [task])
     ]
-    if model in choices("model") and model not in able:
+
+
+def check_model(task: str, model: str) -> None:
+    if model in choices("model") and model not in (able := models_for(task)):
         raise UserError(f"model={model} cannot serve task={task}. Choose from: {', '.join(able)}.")
 
 

@@ -12,7 +12,6 @@ import numpy as np
 from datamodules.blocks import blocks, is_long
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
-from datamodules.sources import TableReader
 from zoo.watching import MAX_LINE_BYTES, Watcher
 
 _BLOCK_BYTES, _BLOCK_ROWS = 2**18, 5000
@@ -69,7 +68,7 @@ def from_file(written: str, speed: float | None, watcher: Watcher) -> None:
         with path.open("rb") as file:
             from_lines(file, written, watcher)
         return
-    if is_long(path) and not isinstance(reader, TableReader):
+    if reader.in_blocks and is_long(path):
         pieces = (
             replace(piece, name=written)
             for block in blocks(path)

@@ -31,6 +31,7 @@ _RECORD_HEADERS = {
     "latitude": r"lat(itude)?|.*_lat(itude)?",
     "longitude": r"(.*_)?(lon|lng|long|longitude)",
 }
+_OF_RECORDS = "prf", "accidents"
 _MOST_FILES = 5
 
 
@@ -42,9 +43,14 @@ class Found:
     notes: Notes
 
     @property
+    def is_table(self) -> bool:
+        """Whether its rows are records, as opposed to samples over time."""
+        return self.kind in _OF_RECORDS
+
+    @property
     def tasks(self) -> list[str]:
         """Those that the labels suit, the likeliest first."""
-        if self.kind in ("prf", "accidents"):
+        if self.is_table:
             return ["lethality"]
         labels = {re.sub(r"[\s-]+", "_", label) for label in self.labels}
         if self.kind != "recordings" or not labels:
@@ -83,13 +89,11 @@ def examine(path: Path, given: list[str]) -> Found:
 
 
 def _read(path: Path, kind: str, settings: list[str]) -> Found:
-    task = "lethality" if kind in ("prf", "accidents") else "crash_detection"
+    task = "lethality" if kind in _OF_RECORDS else "crash_detection"
     config.check_pair(task, kind)
     section = config.compose([f"task={task}", f"data={kind}", *settings])["data"]
-    reader, notes = (
-        build_source(section | {"path": str(path)}).settled(notes := Counter[str]()),
-        notes,
-    )
+    notes: Notes = Counter()
+    reader = build_source(section | {"path": str(path)}).settled(notes)
     assert isinstance(reader, Reader)
     return Found(kind, settings, list(reader.read(path, notes)), notes)
 

@@ -114,7 +114,7 @@ class Model:
         """This model with other settings for its reader. `kind="recordings"` reads plain tables."""
         reader, kind = self.reader, settings.pop("kind", self.reader.kind)
         if kind != reader.kind:
-            if kind != "recordings" or self.sampler.kind == "rows":
+            if kind != "recordings" or not self.sampler.over_time:
                 raise UserError(f"This model reads data={reader.kind}, not data={kind}.")
             channels = self.sampler.fitted.channels
             columns, units = {c.name: None for c in channels}, {c.name: c.unit for c in channels}
@@ -150,7 +150,7 @@ class Model:
     def _in_pieces(self, source: str | PathLike[str], notes: Notes) -> pd.DataFrame | None:
         """A long plain table as a stream. None: it must be read whole, to be sorted or refused."""
         path = Path(source).expanduser()
-        if self.reader.kind != "recordings" or not is_long(path):
+        if not (self.reader.in_blocks and is_long(path)):
             return None
         stream, found = self.stream(), []
         try:

@@ -1,13 +1,24 @@
 """Settings of the whole process. The command makes them; `import zoo` never does."""
 
+import atexit
 import ctypes
+import functools
+import gc
 import logging
 import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
+@functools.cache
 def prepare_process() -> None:
+    # Importing torch makes a million objects that stay. By default, Python searches them for
+    # garbage again and again, and once more at the end: a third of a short command's time.
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
     # Matplotlib announces its font cache, and the Hub asks for a token that nothing here needs.
     for library in ("matplotlib", "huggingface_hub.utils._http"):
         logging.getLogger(library).setLevel(logging.ERROR)
@@ -17,3 +28,19 @@ def prepare_process() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(_M_TRIM_THRESHOLD, 512 * 2**20)
+
+
+@contextmanager
+def without(package: str) -> Iterator[None]:
+    """For importing a library that would also import a slow `package`, if it found it.
+
+    Only in the command's process: a user's program may want those parts of the library.
+    """
+    hidden = prepare_process.cache_info().currsize and package not in sys.modules
+    if hidden:
+        sys.modules[package] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        if hidden:
+            del sys.modules[package]

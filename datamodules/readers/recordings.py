@@ -33,6 +33,8 @@ _INPUT_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".zip")
 
 
 class Recordings(Reader):
+    in_blocks = True
+
     # For `time` or a channel, its header in plain tables; for `time` or a sensor, its unit there.
     columns: dict[str, str | None] = Field(default_factory=dict)
     units: dict[str, str | None] = Field(default_factory=dict)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from datamodules.recordings import Notes, Recording
 from datamodules.settings import Component, build_component
@@ -11,6 +11,8 @@ from datamodules.windows import Signals, Windows
 
 class Sampler(Component):
     """The `sampler` section of the config."""
+
+    over_time: ClassVar[bool] = True  # False: its samples are the rows of a table
 
     signals: Signals | None = None
 

@@ -28,6 +28,8 @@ _DERIVED_FROM = {
 
 
 class RowSampler(Sampler):
+    over_time = False
+
     channels: tuple[str, ...] | None
     exclude: tuple[str, ...]
     injury: bool

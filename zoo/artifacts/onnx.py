@@ -19,7 +19,6 @@ from datamodules.windows import Windows
 from zoo import __version__
 from zoo.artifacts.writing import replacing
 from zoo.encoders.codes import SignalCodes
-from zoo.encoders.fields import FieldImage
 from zoo.estimators import Part
 from zoo.estimators.neural import Neural
 from zoo.estimators.stacked import Stacked
@@ -61,12 +60,10 @@ def export(model: Model, path: Path, windows: Windows | None) -> Export:
         raise UserError(
             f"This model has no network to export. It is: {model.estimator.describe()[:300]}"
         )
-    if isinstance(neural.network.encoder, FieldImage):
-        raise UserError(
-            "pyts draws this model's images, outside torch. Train with another encoder."
-        )
+    if not neural.network.encoder.in_torch:
+        raise UserError("This model's encoder works outside torch. Train with another encoder.")
     windows = _made_up(model, neural) if windows is None else windows
-    graph = _Graph(folded(neural.network), model.task, neural.name != "autoencoder").eval()
+    graph = _Graph(folded(neural.network), model.task, neural.gives_scores).eval()
     with replacing(path) as partial:
         _write(graph, model, torch.from_numpy(windows[np.array([0, 0])]), partial)
         session = onnxruntime.InferenceSession(partial, providers=["CPUExecutionProvider"])

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import lightgbm
 import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -11,6 +10,10 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from datamodules.settings import Component
 from zoo.classifiers import Classifier, Labelled
 from zoo.estimators import Context
+from zoo.process import without
+
+with without("sklearn"):
+    import lightgbm
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure

@@ -22,7 +22,7 @@ COMMANDS = {
     "publish": "put a model on the Hugging Face Hub",
     "fetch": "download pretrained weights beforehand",
     "simulate": "write a task's simulated data as files",
-    "list": "show the tasks, models and data sources",
+    "list": "show the tasks, models and data sources, or a task's scores",
 }
 
 
@@ -38,6 +38,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     command = parser.parse_args(arguments[:1] or ["--help"]).command
     module = "listing" if command == "list" else command  # a submodule `list` would hide the type
+    from zoo.process import prepare_process
+
+    prepare_process()
     try:
         return int(importlib.import_module(f"zoo.cli.{module}").main(arguments[1:]))
     except BrokenPipeError:  # as after `| head`, which has all that it wants

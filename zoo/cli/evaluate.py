@@ -26,11 +26,9 @@ def main(arguments: list[str]) -> int:
     if len(inputs) != 1:
         parser.error("name one INPUT")
 
-    from zoo.process import prepare_process
     from zoo.progress import Progress
     from zoo.scoring import cells
 
-    prepare_process()
     model, progress, notes = zoo.load(options.model, options.device), Progress(), Counter[str]()
     with progress.bar("Scoring"):
         scores = model.evaluate(inputs[0], notes=notes, **settings)

@@ -34,9 +34,7 @@ def main(arguments: list[str]) -> int:
 
     from zoo.artifacts.onnx import export
     from zoo.encoders import spread
-    from zoo.process import prepare_process
 
-    prepare_process()
     model, windows = zoo.load(options.model, "cpu"), None
     if options.check:
         recordings = list(islice(model.reader.read(options.check, Counter()), _MOST_RECORDINGS))

@@ -34,9 +34,7 @@ def main(arguments: list[str]) -> int:
 
     from zoo.artifacts.writing import replacing
     from zoo.networks.weights import check_name, find_weights
-    from zoo.process import prepare_process
 
-    prepare_process()
     for name in names:
         check_name(name)
         path = find_weights(name, "imagenet")

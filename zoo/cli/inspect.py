@@ -26,11 +26,9 @@ def main(arguments: list[str]) -> int:
 
     from zoo.config import quoted
     from zoo.inspection import examine
-    from zoo.process import prepare_process
     from zoo.reports import inspection as report
     from zoo.reports.summary import show_table
 
-    prepare_process()
     found = examine(Path(options.path).expanduser(), options.settings)
     title = "\n".join([f"format: {found.kind}", *report.overview(found), ""])
     notes = "\n".join(f"{what}: {count:,}" for what, count in (+found.notes).items())
@@ -41,7 +39,7 @@ def main(arguments: list[str]) -> int:
         save(report.plot(found), options.plot)
         print(f"Drew {options.plot}.")
     groups = len({own.group for own in found.recordings} - {None})
-    if not found.tasks or (not groups and found.tasks != ["lethality"]):
+    if not found.tasks or not (groups or found.is_table):
         words = ["roadzoo", "predict", "MODEL", options.path, *found.settings]
         print(f"To predict: {shlex.join(words)}")
         table = {"iov_contest": "train_labels.csv", "hundred_car": "the event table"}

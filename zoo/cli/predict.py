@@ -43,10 +43,8 @@ def main(arguments: list[str]) -> int:
     import pandas as pd
 
     from zoo.artifacts.writing import write_table
-    from zoo.process import prepare_process
     from zoo.progress import Progress
 
-    prepare_process()
     model = zoo.load(options.model, options.device)
     model = model.reading(**settings)
     if options.out:

@@ -21,9 +21,7 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
 
     from zoo.artifacts import hub
-    from zoo.process import prepare_process
 
-    prepare_process()
     repository, revision = hub.parse(options.repository)
     if revision:
         raise UserError("A model is published to the main branch. Leave the revision out.")

@@ -22,12 +22,10 @@ def main(arguments: list[str]) -> int:
 
     from zoo.artifacts.writing import write_table, write_text
     from zoo.comparison import compare, find_runs, heading
-    from zoo.process import prepare_process
     from zoo.reports import comparison
     from zoo.reports.summary import show_table
     from zoo.run_folder import is_result
 
-    prepare_process()
     for path in (page, sheet):
         if is_result(path):
             raise UserError(f"{path} is one of a run's own files. Choose another --out.")

@@ -41,11 +41,9 @@ def main(arguments: list[str]) -> int:
         parser.error("--speed takes a number above 0, and needs --replay")
 
     from zoo import feeds
-    from zoo.process import prepare_process
     from zoo.progress import Progress
     from zoo.watching import Watcher
 
-    prepare_process()
     model = zoo.load(options.model, options.device)
     model = model.reading(**settings)
     progress, watcher = Progress(), Watcher(model, options.max_senders, _write, complain)

@@ -21,6 +21,7 @@ class Encoder(nn.Module):
 
     names: list[str]  # of the features
     smooth = True  # whether autograd gives its derivative
+    in_torch = True  # whether it computes in torch alone, and so can be exported
     counts_labels = False  # whether its features are statistics of the training labels
 
     @property

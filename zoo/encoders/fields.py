@@ -22,7 +22,7 @@ class PytsTiles(Tiles):
 class FieldImage(TileImage):
     """`field` is a transformer of `pyts.image`, whose values lie in `lowest` to 1."""
 
-    smooth = False
+    smooth = in_torch = False
 
     def __init__(
         self, settings: Tiles, signals: Signals, length: int, field: Any, lowest: float

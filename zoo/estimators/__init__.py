@@ -160,6 +160,11 @@ class Estimator(Part):
         """(windows,) values or (windows, classes) probabilities, computed in float32."""
 
     @property
+    def gives_scores(self) -> bool:
+        """False: with these settings it serves only as an `Extractor`."""
+        return True
+
+    @property
     def past_windows(self) -> int:
         """How many windows before its own a score depends on."""
         return 0
@@ -179,11 +184,12 @@ def build_estimator(config: Mapping[str, Any]) -> Estimator:
         kind = "stacked"
     elif config["classifier"]["kind"] != "none":
         kind = "tabular"
-    elif kind == "encoded" or config["model"].get("kind") == "autoencoder":
-        raise UserError("This model gives only features. Add classifier=svm or classifier=forest.")
-    elif kind != "tabular" and (config["features"]["others"] or config["features"]["keep"]):
-        raise UserError("features.* needs a classifier. Add classifier=svm or classifier=forest.")
-    estimator: Estimator = find_part(kind, Estimator).from_config(config)
+    estimator = find_component(kind, "estimator", "zoo.estimators").from_config(config)
+    advice = "Add classifier=svm or classifier=forest."
+    if not (isinstance(estimator, Estimator) and estimator.gives_scores):
+        raise UserError(f"This model gives only features. {advice}")
+    if not estimator.children and (config["features"]["others"] or config["features"]["keep"]):
+        raise UserError(f"features.* needs a classifier. {advice}")
     return estimator
 
 

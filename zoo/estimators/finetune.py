@@ -28,9 +28,9 @@ class Finetune(Neural):
 
         source = load_model(Start.check(model_section(config), "model").source, "cpu")
         earlier = next((part for part in source.estimator.walk() if isinstance(part, Neural)), None)
-        if earlier is None or earlier.name == "autoencoder":
+        if earlier is None or not earlier.gives_scores:
             raise UserError("model.source has no network to fine-tune. Train such a model anew.")
-        if source.sampler.kind != config["sampler"]["kind"] or source.sampler.kind == "rows":
+        if source.sampler.kind != config["sampler"]["kind"] or not source.sampler.over_time:
             raise UserError(f"A network for {source.task.kind} cannot be fine-tuned for this task.")
         estimator = cls(earlier.settings.plain(), earlier.encoder.section())
         estimator.plan, estimator.source, estimator.earlier = (

@@ -96,6 +96,10 @@ class Neural(Estimator, Extractor):
         return self.settings.title
 
     @property
+    def gives_scores(self) -> bool:
+        return self.settings.supervised
+
+    @property
     def device(self) -> str:
         return str(self._inference.objective.shares.device)
 

@@ -1,5 +1,6 @@
 """Where the jobs of a sweep or a search run. One that fails stops no other."""
 
+import gc
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
@@ -34,6 +35,8 @@ def attempt(job: Job) -> str | None:
     except Exception as error:  # such as a GPU out of memory
         traceback.print_exc()
         return f"{type(error).__name__}: {str(error)[:300]}"
+    finally:
+        gc.collect()  # a Trainer and its features refer to each other
     return None
 
 

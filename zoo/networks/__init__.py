@@ -77,6 +77,7 @@ class NetworkSettings(Component):
     """The `model` section of the config, for `estimator: neural`."""
 
     reads: ClassVar[tuple[str, ...]] = ("images",)  # what its encoder may give
+    supervised: ClassVar[bool] = True  # False: it gives features, and no scores
 
     @property
     def title(self) -> str:

@@ -15,6 +15,7 @@ from zoo.networks.scratch import ScratchNetwork
 
 class Autoencoder(NetworkSettings):
     reads = ("signals",)
+    supervised = False
 
     widths: tuple[PositiveInt, ...] = Field(min_length=1)
 

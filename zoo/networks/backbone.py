@@ -14,9 +14,12 @@ from zoo.networks import Features, Network, NetworkSettings
 from zoo.networks.blocks import Blocks, FrozenBlocks, frozen_count
 from zoo.networks.heads import Head
 from zoo.networks.objective import Objective
-from zoo.networks.pretrained import Pretrained
 from zoo.networks.small_maps import speed_up
-from zoo.networks.weights import check_name, licence
+from zoo.process import without
+
+with without("wandb"):  # which timm looks for
+    from zoo.networks.pretrained import Pretrained
+    from zoo.networks.weights import check_name, licence
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from zoo.networks.pooling import HalvingPool
+
 M = TypeVar("M", bound=nn.Module)
 
 
@@ -55,6 +57,8 @@ def folded(module: M) -> M:
                 setattr(parent, conv_name, nn.utils.fuse_conv_bn_eval(conv, norm))
                 # timm keeps the activation inside its norm layer.
                 setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))
+    for pool in filter(HalvingPool.fits, module.modules()):
+        pool.__class__ = HalvingPool
     return channels_last(module)
 
 

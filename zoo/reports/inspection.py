@@ -17,7 +17,7 @@ _MOST_NAMES, _MOST_PANELS, _MOST_POINTS = 12, 24, 4000
 
 def overview(found: Found) -> list[str]:
     recordings = found.recordings
-    if found.tasks == ["lethality"]:
+    if found.is_table:
         signals = recordings[0].signals
         lines = [f"rows: {len(recordings[0].time_s):,}"]
         if DATE in signals and len(days := _known(np.asarray(signals[DATE]))):
@@ -48,7 +48,7 @@ def overview(found: Found) -> list[str]:
 
 def channels(found: Found) -> list[list[str]]:
     """A table, headings first. Stuck: at one value for 10 s or more."""
-    table = found.tasks == ["lethality"]
+    table = found.is_table
     rows = [["channel", "unit", "values", "missing", *["stuck"] * (not table)]]
     for name in dict.fromkeys(
         name for own in found.recordings for name in own.signals if name != DATE
@@ -92,7 +92,7 @@ def channels(found: Found) -> list[list[str]]:
 def plot(found: Found) -> matplotlib.figure.Figure:
     """The first recording that has an event, or else the first; for a table, histograms."""
     own = next((r for r in found.recordings if r.events), found.recordings[0])
-    names, table = list(own.signals)[:_MOST_PANELS], found.tasks == ["lethality"]
+    names, table = list(own.signals)[:_MOST_PANELS], found.is_table
     drawing = matplotlib.figure.Figure(figsize=(11, 1 + 0.8 * len(names)), layout="constrained")
     panels = drawing.subplots(max(1, len(names)), sharex=not table, squeeze=False)[:, 0]
     starts = np.arange(0, len(own.time_s), 1 + len(own.time_s) // _MOST_POINTS)

@@ -1,14 +1,15 @@
-"""`roadzoo watch` and `predict` on an hour and on a day at 100 Hz: time and peak memory."""
+"""`roadzoo watch` and `predict` on an hour and on a day at 100 Hz: memory should stay flat."""
 
-import argparse
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.common import command
+from benchmarks.common import Options, command, duration, machine
+from benchmarks.pages import Table
 
 
-def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+def measure(_: Options) -> Iterator[Table]:
+    rows = []
     with tempfile.TemporaryDirectory() as temporary:
         run, data = Path(temporary, "run"), Path(temporary, "data")
         command("train", "task=impact", f"output_dir={run}")
@@ -22,10 +23,10 @@ def main() -> None:
                     file.writelines(
                         f"{3600 * hour + n / 100:.2f},{row}" for n, row in enumerate(cells)
                     )
-            watch = command("watch", run / "model", "--replay", log)
-            predict = command("predict", run / "model", log)
-            print(f"{hours} h: watch {watch}; predict {predict}", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+            costs = {
+                "`watch --replay`": command("watch", run / "model", "--replay", log),
+                "`predict`": command("predict", run / "model", log),
+            }
+            shown = {k: f"{duration(c.seconds)}, {c.peak_gb:.1f} GB" for k, c in costs.items()}
+            rows.append({"hours": str(hours)} | shown)
+    yield Table("day", rows, machine())
