@@ -39,7 +39,8 @@ class Protocol:
         """Returns the folder of these runs. No cache, so that each pays for its own features."""
         folder = work / "runs" / self.task / f"{' '.join(overrides)} {len(folds)}".replace("=", "-")
         own = [*self.overrides(), *overrides, f"split.fold={','.join(map(str, folds))}"]
-        command("train", "-m", *own, "cache.max_gb=0", f"output_dir='{folder}'")
+        if len(list(folder.glob("*/metrics.json"))) < len(folds):
+            command("train", "-m", *own, "cache.max_gb=0", f"output_dir='{folder}'")
         return folder
 
     def timed(self, overrides: Sequence[str], repeats: int) -> tuple[Timing, float]:

@@ -6,8 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.svm import SVC
 
+from datamodules.errors import UserError
+from zoo.artifacts.forests import forest_scores
 from zoo.classifiers import Labelled, build_classifier
 from zoo.config import compose
 from zoo.encoders import scales
@@ -97,7 +100,9 @@ def test_the_jacobian_score_agrees_with_torch_s_own_jacobian(tasks, tmp_path, mo
 
 
 def test_the_jacobian_score_without_autograd(tasks, tmp_path):
-    estimator, data = fitted(tasks, "vru", "cnn stack=none", tmp_path)
+    estimator, data = fitted(
+        tasks, "vru", "cnn stack=none encoder.recurrence.orientation_free=true", tmp_path
+    )
     estimator.network.trained.hidden[0][0].weight.data[:, 1] = 0  # the horizontal parts' plane
     found = jacobian_scores(estimator.network, data.test)
     assert found["acc_horizontal"] == found["gyro_horizontal"] == 0 < found["acc_vertical"]
@@ -149,3 +154,16 @@ def test_features_of_a_constant_or_tiny_window_are_finite(length):
     assert handcrafted(series).view(6, 18)[:, 7:16].eq(0).all()
     assert handcrafted(series).isfinite().all()
     assert scales.scale_statistics(series).view(6, len(scales.MEASURES)).isfinite().all()
+
+
+def test_a_forest_gives_the_scores_of_scikit_learn():
+    random = np.random.default_rng(0)
+    features, target = random.normal(size=(80, 4)), random.choice([0, 2], 80)
+    features[::7, 1] = np.nan
+    forest = RandomForestClassifier(5, min_samples_leaf=5).fit(features, target, target + 1.0)
+    expected = np.insert(forest.predict_proba(features), 1, 0, axis=1)
+    np.testing.assert_allclose(forest_scores(forest, features, 3), expected)
+    forest = RandomForestRegressor(5).fit(features, target)
+    np.testing.assert_allclose(forest_scores(forest, features, 0), forest.predict(features))
+    with pytest.raises(UserError, match="does not fit"):
+        forest_scores(forest, features[:, :3], 0)

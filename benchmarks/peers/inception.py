@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import tsai.inference  # noqa: F401  # gives a learner `get_X_preds`
 from tsai.tslearner import TSClassifier, TSRegressor
 
 from benchmarks.peers.problem import Problem, Scores
@@ -13,7 +14,12 @@ _BATCH, _RATE = 64, 1e-3
 
 
 def five_epochs(problem: Problem) -> Scores:
-    windows, train, known = problem.standardised(), problem.train, problem.known
+    """On the latest 25 samples, like roadzoo's own networks: its pooling forgets the time."""
+    windows, train, known = (
+        np.arcsinh(problem.standardised()[..., -25:]),
+        problem.train,
+        problem.known,
+    )
     learner = _learner(problem, windows, train, known - train)
     learner.fit_one_cycle(5, _RATE)
     found = learner.get_X_preds(windows[train:], bs=256)[0].numpy().astype(float)

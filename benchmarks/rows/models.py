@@ -3,7 +3,6 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -67,9 +66,8 @@ def _latency_s(run: Run, protocol: Protocol) -> float:
     """From one cut window to its answers, as in a stream."""
     model = zoo.load(run.folder / "model", "cpu")
     recordings = list(islice(model.reader.read(real_data(protocol.path), Counter()), 1))
-    window = model.sampler(recordings, Counter()).take(np.array([0]))
+    window = model.task.label(model.sampler(recordings, Counter()), recordings).take(np.array([0]))
     follow = model.estimator.follower()
-    window = replace(window, classes=model.task.label(window, recordings).classes)
     (timing,) = in_turns(lambda: model.task.answers(follow(window, False), window), repeats=30)
     return timing.seconds
 

@@ -15,10 +15,16 @@ _TRUSTED = ["sklearn.tree._tree.Tree"]
 
 def forest_scores(forest: Any, features: np.ndarray, classes: int) -> np.ndarray:
     """Values, or a probability for every class, even one that the forest never saw."""
+    if features.shape[1] != forest.n_features_in_:
+        raise UserError("The forest does not fit its features: the model is damaged.")
+    # Straight from the trees: for one window, the forest's own checks take twenty times as long.
+    rows = np.ascontiguousarray(features, np.float32)
+    trees = forest.estimators_
+    mean = np.asarray(sum(tree.tree_.predict(rows) for tree in trees)) / len(trees)
     if not classes:
-        return np.asarray(forest.predict(features))
+        return mean[:, 0]
     chances = np.zeros((len(features), classes))
-    chances[:, forest.classes_] = forest.predict_proba(features)
+    chances[:, forest.classes_] = mean
     return chances
 
 

@@ -71,7 +71,7 @@ def grow_forest(train: Labelled, seed: int, **options: Any) -> Any:
     kind = RandomForestClassifier if train.windows.classes else RandomForestRegressor
     forest = kind(random_state=seed, n_jobs=torch.get_num_threads(), **options)
     forest.fit(train.features, train.windows.target, train.weights)
-    return forest.set_params(n_jobs=None)  # threads would add the trees up in any order
+    return forest.set_params(n_jobs=None)  # so that the saved file is the same on any machine
 
 
 COMPONENT = Forest
