@@ -43,9 +43,9 @@ def main() -> None:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 tables = pool.submit(measure, row, options).result()
             for table in tables:
-                print(f"{table}\n", flush=True)
                 if not given.dry:
                     table.publish()
+            print(*tables, sep="\n\n", end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

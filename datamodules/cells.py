@@ -60,7 +60,7 @@ class Table:
 
     def identifiers(self, name: str) -> Categories:
         """Text that names something: never missing, and whole numbers as plain digits."""
-        found = self.categories(name, _identifier)
+        found = self.categories(name, plain_code)
         self.require(name, found.codes >= 0, "is missing")
         return found
 
@@ -191,7 +191,7 @@ def _iso_seconds(cells: pa.ChunkedArray) -> np.ndarray | None:
     return None
 
 
-def _identifier(cell: str) -> str:
+def plain_code(cell: str) -> str:
     """Undo what a spreadsheet does to a number: `1200.0`, `1,200` and `1.2E+03` are `1200`."""
     if cell.isdecimal():
         return cell

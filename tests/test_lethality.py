@@ -275,3 +275,10 @@ def test_a_real_fold(roadzoo, real_data):
     real = ["data=prf", f"data.path={real_data / 'accidents'}", "output_dir=run"]
     assert roadzoo("train", TASK, *real).code == 0
     assert scores("run", "boosting")["average_precision"] < scores("run")["average_precision"] < 0.4
+
+
+def test_a_code_is_one_category_however_a_spreadsheet_wrote_it():
+    section = compose(["task=lethality", "data=accidents", "data.path=x"])["data"]
+    rows = pd.DataFrame({"road": ["116", "116.0", "1.16E+02", "1,16E+02", "A+B"]})
+    (table,) = build_source(section).read_table(rows, Counter())
+    assert table.signals["road"].tolist() == ["116"] * 4 + ["a+b"]

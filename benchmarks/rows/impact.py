@@ -9,7 +9,7 @@ import numpy as np
 
 import zoo
 from benchmarks import rivals
-from benchmarks.common import Options, Timing, machine, versus
+from benchmarks.common import Options, Timing, command, machine, versus
 from benchmarks.pages import Table
 from zoo.config import compose
 from zoo.estimators.templates import Templates
@@ -21,7 +21,8 @@ def measure(_: Options) -> Iterator[Table]:
     for method in ("median", "best"):
         overrides = ["experiment=impact_paper", f"model.method={method}"]
         with tempfile.TemporaryDirectory() as folder:
-            estimator = zoo.train(*overrides, output_dir=folder).model.estimator
+            command("train", *overrides, f"output_dir={folder}")
+            estimator = zoo.load(f"{folder}/model").estimator
         assert isinstance(estimator, Templates)
         frames = estimator.frames(Plan(compose(overrides)).read()[1].test[:300])
         calls = [partial(estimator.class_distances, frame[None]) for frame in frames]

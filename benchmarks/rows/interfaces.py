@@ -11,7 +11,7 @@ from benchmarks.pages import Table
 
 # For each task: the size of its training data, then what gives one log, and makes it an hour long.
 _SIZES = {
-    "collision_time": (("vehicles", 300), "data.vehicles=8", ("minutes", 60)),
+    "collision_time": (("vehicles", 300), "data.minutes=12", ("vehicles", 6)),
     "crash_detection": (("vehicles", 50), "data.vehicles=1", ("minutes", 60)),
     "vru": (("people", 25), "data.people=1", ("minutes", 60)),
     "impact": (("vehicles", 25), "data.vehicles=1", ("pushes", 150)),
@@ -107,6 +107,10 @@ def _calls(task: str, folder: Path, full: bool) -> dict[str, str]:
 
 
 def _log(data: Path) -> Path:
+    if parts := sorted(data.glob("train/*.csv")):  # these logs end early, so they are joined
+        texts = [part.read_bytes().partition(b"\n") for part in parts]
+        rows = b"".join(text[2] for text in texts)
+        (data / "all.csv").write_bytes(texts[0][0] + b"\n" + rows)
     return max(data.rglob("*.csv"), key=lambda file: file.stat().st_size)
 
 

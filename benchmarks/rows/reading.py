@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarks.common import Options, command, in_turns, machine, versus
+from benchmarks.common import Options, in_turns, machine, versus
 from benchmarks.pages import Table
 from benchmarks.protocol import real_data
 from datamodules.sources import Reader, build_source
@@ -19,7 +19,7 @@ from zoo.config import compose
 
 def measure(_: Options) -> Iterator[Table]:
     with tempfile.TemporaryDirectory() as temporary:
-        clips, fleet, police, trips, taps = (Path(temporary, name) for name in "abcde")
+        clips, contest, police, trips, taps = (Path(temporary, name) for name in "abcde")
         for archive, folder in (("hundred_car", clips), ("accidents", police)):
             with zipfile.ZipFile(next(real_data(archive).glob("*.zip"))) as files:
                 files.extractall(folder)
@@ -27,16 +27,12 @@ def measure(_: Options) -> Iterator[Table]:
             folder.mkdir()
             for file in real_data(name).rglob("*.parquet"):
                 pd.read_parquet(file).to_csv(folder / f"{file.stem}.csv", index=False)
-        command("simulate", "--out", fleet, "data.vehicles=10", "data.minutes=600")
-        (fleet / "train_labels.csv").unlink()
-        (fleet / "121.csv").write_bytes((real_data("iov_contest") / "121.csv").read_bytes())
-        dated = {"parse_dates": ["采集时间"]}
+        contest.write_bytes((real_data("iov_contest") / "121.csv").read_bytes())  # without labels
         rows = [
             _compare("phone trips", "recordings", trips),
             _compare("short phone logs", "recordings", taps),
             _compare("100-Car clips", "hundred_car", clips, header=None, na_values="."),
-            _compare("contest logs", "iov_contest", fleet / "train", **dated),
-            _compare("one contest log", "iov_contest", fleet / "121.csv", **dated),
+            _compare("one contest log", "iov_contest", contest, parse_dates=["采集时间"]),
             _compare("police records", "prf", police, sep=";", decimal=",", encoding="cp1252"),
         ]
     yield Table("speed", rows, machine())

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pydantic import field_validator
 
 from datamodules import calendar
-from datamodules.cells import Table
+from datamodules.cells import Table, plain_code
 from datamodules.errors import UserError
 from datamodules.files import InputFile, list_tables
 from datamodules.recordings import CATEGORY, Categories, Dataset, Notes, Recording
@@ -243,7 +243,8 @@ def _numerals(cells: pa.Array) -> pa.Array:
 
 
 def _category(text: str) -> str:
-    """A spreadsheet or pandas may write the code 116 as 116.0."""
+    """A spreadsheet or pandas may write the code 116 as 116.0, or as 1.16E+02."""
+    text = plain_code(text) if "+" in text else text
     return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(text.casefold().split()))
 
 

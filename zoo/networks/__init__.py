@@ -64,8 +64,8 @@ class Network(nn.Module):
         """A sentence for the report and the model card."""
 
     def batch_size(self, device: torch.device) -> int:
-        """For inference: on a CPU the feature maps should stay in its cache."""
-        budget = 2**23 if device.type == "cpu" else 2**27
+        """For inference: on a CPU the feature maps should stay in its cache, and on the heap."""
+        budget = 2**22 if device.type == "cpu" else 2**27
         return max(1, min(4096, budget // self.values_per_window))
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
