@@ -60,9 +60,10 @@ def read_times(table: Table, unit: str | None, whole: bool, notes: Notes) -> Tim
 
 def _spread(seconds: np.ndarray, notes: Notes) -> np.ndarray:
     """A clock without fractions gives all the rows of a second one time."""
+    if (np.floor(seconds) < seconds).any():
+        return seconds
     known = np.flatnonzero(~np.isnan(seconds))
-    own = seconds[known]
-    if len(own) < 3 or (own[:100] % 1).any() or (own % 1).any():
+    if len(own := seconds[known]) < 3:
         return seconds
     starts = np.flatnonzero(np.diff(own, prepend=-np.inf))
     counts = np.diff(starts, append=len(own))

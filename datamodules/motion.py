@@ -49,8 +49,8 @@ def check_motion(
 
 def steady_pulls(time_s: np.ndarray, signals: Mapping[str, np.ndarray]) -> np.ndarray:
     """The size of each second's mean acceleration."""
-    seconds = np.cumsum(np.diff(time_s // 1, prepend=0) > 0)
-    means = [_means(signals[axis], seconds) for axis in SENSORS["acc"]]
+    starts = np.flatnonzero(np.diff(np.floor(time_s), prepend=-np.inf))
+    means = [_means(signals[axis], starts) for axis in SENSORS["acc"]]
     return np.asarray(np.linalg.norm(means, axis=0))
 
 
@@ -58,7 +58,8 @@ def too_fast(turning_rad_s: np.ndarray) -> bool:
     return bool((abs(turning_rad_s) > _GYRO_RANGE_RAD_S).sum() > max(1, len(turning_rad_s) / 2000))
 
 
-def _means(values: np.ndarray, bins: np.ndarray) -> np.ndarray:
+def _means(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     present = ~np.isnan(values)
-    counts = np.bincount(bins, present)
-    return np.bincount(bins, np.where(present, values, 0)) / np.where(counts > 0, counts, np.nan)
+    counts = np.add.reduceat(present, starts, dtype=np.float32)
+    sums = np.add.reduceat(np.where(present, values, 0), starts)
+    return np.asarray(sums / np.where(counts > 0, counts, np.nan))

@@ -83,7 +83,7 @@ def true_rate_hz(time_s: np.ndarray) -> float:
 def hold(time_s: np.ndarray, values: np.ndarray, _: Sequence[bool], clock: Clock) -> Resampled:
     """At each tick the latest row, missing cells and all."""
     for stretch in clock.stretches([time_s]):
-        yield stretch, values[_latest(time_s, stretch.clock_s)]
+        yield stretch, values.take(_latest(time_s, stretch.clock_s), axis=0)
 
 
 def average(

@@ -1,4 +1,4 @@
-"""Tables as people save it, cut into columns.
+"""Tables as people save them, cut into columns.
 
 A reader knows the names or the shape of the columns that it wants. That decides the separator and
 where the table starts, so nothing is guessed from statistics.
@@ -24,7 +24,7 @@ from datamodules.cells import MISSING, Table
 from datamodules.errors import UserError
 from datamodules.files import InputFile, require_small
 
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1252"]
 _SEPARATORS = "\t,;|"
 _MAX_TITLE_LINES = 30
 _HEAD_BYTES, _BLOCK_BYTES = 2**14, 2**18
@@ -121,9 +121,7 @@ def _units_row(text: bytes, header: _Line, numeric: Sequence[int]) -> _Line | No
 def may_have(file: InputFile, word: str) -> bool:
     """A quick look for a lower-case ASCII word among the headers, to spare reading the table."""
     content = file.read()
-    if file.name.lower().endswith(
-        ".parquet"
-    ):  # which ends with its description, and how long it is
+    if file.name.lower().endswith(".parquet"):  # which ends with its description, then its length
         content = content[-8 - int.from_bytes(content[-8:-4], "little") :]
     return word.encode() in content[:_HEAD_BYTES].replace(b"\0", b"").lower()
 
@@ -179,13 +177,13 @@ def _all_plain(*headers: str) -> list[str]:
 def _decode(file: InputFile) -> bytes:
     """The text in UTF-8."""
     matches = charset_normalizer.from_bytes(
-        file.read(), cp_isolation=_ENCODINGS, threshold=math.inf
+        file.read(), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
     # Valid UTF-8 is UTF-8, even where a few accents look more like Chinese.
     match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
     if match is None:
         raise LayoutError(f"{file.name} is not a text table. Save it as CSV in UTF-8.")
-    ready = match.encoding == "utf_8" and not match.bom
+    ready = match.encoding in ("ascii", "utf_8") and not match.bom
     text = bytes(match.raw) if ready else str(match).encode()
     if not text or text.isspace():
         raise LayoutError(f"{file.name} is empty.")

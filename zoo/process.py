@@ -1,4 +1,4 @@
-"""Settings of the whole process. The command makes them; `import zoo` never does."""
+"""The whole process: the command changes its settings, and `import zoo` never does."""
 
 import atexit
 import ctypes
@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_HEAP_BLOCK_BYTES = 2**25  # the largest that glibc will take from the heap
 
 
 @functools.cache
@@ -26,8 +27,17 @@ def prepare_process() -> None:
         # By default glibc hands each freed feature map back to the kernel, and faulting the pages
         # in again takes longer than the convolution that fills them.
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        libc.mallopt(_M_MMAP_THRESHOLD, _HEAP_BLOCK_BYTES)
         libc.mallopt(_M_TRIM_THRESHOLD, 512 * 2**20)
+
+
+@functools.cache
+def reuse_heap() -> None:
+    """For a user's program: once glibc has freed a large block, it keeps twice as much at hand.
+
+    The block is never touched, so it costs nothing. See M_MMAP_THRESHOLD in mallopt(3).
+    """
+    bytes(_HEAP_BLOCK_BYTES - 2**16)
 
 
 @contextmanager

@@ -178,7 +178,7 @@ class Recordings(Reader):
             unit = units.get(channel[:-2]) or clocks.stated_unit(table.headers[channel], known)
             factor = known.get(unit or "", 1)
             if channel in added or not np.isnan(values).all():
-                signals[channel] = (values[rows] * factor).astype(np.float32)
+                signals[channel] = (values * factor).astype(np.float32)[rows]
         for channel in added.keys() - numeric:
             signals[channel] = table.categories(channel, str.casefold)[rows]
         rate_hz = true_rate_hz(time_s) if clocks.TIME in table else 1 / unit_s
@@ -217,23 +217,21 @@ class Recordings(Reader):
 
 def _recordings_at(path: Path) -> Iterator[Path]:
     """Each file, export or indexed folder at or under `path`."""
-    if (
-        not path.is_dir()
-        or _find_index(path)
-        or is_export([InputFile.at(p) for p in _children(path)])
-    ):
+    if not path.is_dir() or _find_index(path):
         yield path
-        return
-    if not (children := _children(path)):
+    elif not (children := _children(path)):
         raise UserError(f"{path} holds no recording.")
-    for child in children:
-        yield from _recordings_at(child)
+    elif is_export(list(map(InputFile.at, children))):
+        yield path
+    else:
+        for child in children:
+            yield from _recordings_at(child)
 
 
 def _find_index(path: Path) -> tuple[Path, Table] | None:
     """The table with a `path` column that `path` is, or that its folder holds as `recordings`."""
     if path.is_dir():
-        named = [child for child in _children(path) if child.stem.lower() == "recordings"]
+        named = (p for p in _children(path, "[Rr]*") if p.stem.lower() == "recordings")
         path = next((child for child in named if child.is_file()), path)
     if (
         path.is_dir()
@@ -253,10 +251,8 @@ def _listed(index: Path, name: str) -> Path:
     return index.parent / Path(name.replace("\\", "/")).expanduser()
 
 
-def _children(folder: Path) -> list[Path]:
-    children = [
-        p for p in folder.glob("[!.]*") if p.is_dir() or p.suffix.lower() in _INPUT_SUFFIXES
-    ]
+def _children(folder: Path, names: str = "[!.]*") -> list[Path]:
+    children = [p for p in folder.glob(names) if p.suffix.lower() in _INPUT_SUFFIXES or p.is_dir()]
     return sorted(
         (p for p in children if p.name != "__MACOSX"), key=lambda p: natural_order(p.name)
     )

@@ -143,7 +143,7 @@ class SignalSampler(Sampler):
         """(rows, channels) float32."""
         channels = self.fitted.channels
         self.require_channels(recording.name, recording.signals)
-        matrix = np.empty((len(recording.time_s), len(channels)), np.float32)
+        matrix = np.empty((len(recording.time_s), len(channels)), np.float32, order="F")
         for column, channel in zip(matrix.T, channels, strict=True):
             values = recording.signals[channel.name]
             if isinstance(values, Categories) and channel.categories is None:

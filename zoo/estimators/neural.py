@@ -15,6 +15,7 @@ from zoo.encoders import encoder_settings
 from zoo.estimators import Context, Estimator, Extractor, Node, model_section
 from zoo.networks import Network, network_settings
 from zoo.networks.blocks import folded
+from zoo.process import reuse_heap
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -29,6 +30,7 @@ class Neural(Estimator, Extractor):
     length: int
 
     def __init__(self, network: Mapping[str, Any], encoder: Mapping[str, Any]) -> None:
+        reuse_heap()
         self.settings = network_settings(network)
         self.encoder = encoder_settings(encoder, self.settings.reads)
         self.history: dict[str, list[float]] = {}
