@@ -89,6 +89,14 @@ def test_any_chunking_gives_the_file_s_predictions(case, name, shares, singly):
     assert_same(pd.concat(found), load(folder).predict(rows))
 
 
+@pytest.mark.parametrize("name", ["impact", "crash", "contest"])
+def test_one_push_may_hold_more_windows_than_are_scored_at_once(case, name, monkeypatch):
+    folder, rows = case(name)
+    expected = load(folder).predict(rows)
+    monkeypatch.setattr("zoo.estimators.tabular._WINDOWS_AT_ONCE", 3)
+    assert_same(load(folder).stream().push(rows), expected)
+
+
 steps = st.lists(
     st.sampled_from([1, 1, 1, 1, 1, 1, 0.3, 0.3, 2, 2.5, 1e6]), min_size=1, max_size=120
 )

@@ -1,5 +1,6 @@
 """A model's predictions as samples arrive."""
 
+import functools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -18,7 +19,10 @@ if TYPE_CHECKING:
 Samples: TypeAlias = pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 Columns: TypeAlias = dict[str, np.ndarray]
 
-_NO_INDEX = pd.DataFrame()
+
+@functools.lru_cache(maxsize=16)  # pandas is slow to make one
+def _blank_index(windows: int) -> pd.DataFrame:
+    return pd.DataFrame(index=range(windows))
 
 
 class Stream:
@@ -65,7 +69,7 @@ class Stream:
             self._rows = RowStream(self._sampler, piece.name, self.notes)
         found, task = [], self.model.task
         for cut, follows in self._rows.push(piece):
-            windows = self._sampler.windows(cut, _NO_INDEX)
+            windows = self._sampler.windows(cut, _blank_index(len(cut.ends)))
             answers = task.answers(self._follow(windows, follows), windows)
             place = {
                 "recording": np.full(len(windows), piece.name, object),

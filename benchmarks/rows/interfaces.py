@@ -1,5 +1,7 @@
 """Every command and Python call on simulated data, at the usual size and at ten times it."""
 
+import contextlib
+import io
 import tempfile
 import timeit
 from collections.abc import Iterator
@@ -30,7 +32,8 @@ def measure(options: Options) -> Iterator[Table]:
     with tempfile.TemporaryDirectory() as temporary:
         folders = {task: Path(temporary, task) for task in options.tasks}
         commands = [_commands(task, folder) for task, folder in folders.items()]
-        calls = [_calls(task, folder, options.full) for task, folder in folders.items()]
+        with contextlib.redirect_stdout(io.StringIO()):
+            calls = [_calls(task, folder, options.full) for task, folder in folders.items()]
     yield Table("answers", answers, machine())
     yield Table("commands", commands, machine())
     yield Table("python", calls, machine())
