@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from zoo.model import Model
 
 __all__ = ["UserError", "load", "train"]
-__version__ = "0.3.0"
+__version__ = "0.2.0"
 
 
 def load(folder: str | PathLike[str], device: str = "auto") -> "Model":
