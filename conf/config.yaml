@@ -44,17 +44,3 @@ hydra:
     dir: ${roadzoo.sweep_dir:${output_dir}}
     subdir: .
   output_subdir: null
-  help:
-    app_name: roadzoo train
-    template: |
-      usage: roadzoo train [-m] [KEY=VALUE ...]
-
-      Train a model, score it on held-out groups, and write a run folder.
-      With -m, KEY=A,B runs a trial for each value.
-
-      Choices (GROUP=NAME):
-
-      $APP_CONFIG_GROUPS
-      Settings (KEY=VALUE):
-
-      $CONFIG

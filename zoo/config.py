@@ -132,6 +132,11 @@ def compose(overrides: Sequence[str]) -> Config:
     return resolve(_compose(overrides))
 
 
+def as_yaml(overrides: Sequence[str]) -> str:
+    """The settings as they are written, whether or not all have a value."""
+    return OmegaConf.to_yaml(_compose(overrides))
+
+
 def check_pair(task: str, data: str) -> None:
     """A built-in task reads the built-in sources for which it has a protocol."""
     able = choices(f"protocol/{task}")

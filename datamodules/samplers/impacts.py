@@ -1,8 +1,9 @@
 """The impact detector: a frame around each peak of the horizontal acceleration."""
 
+import functools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, Self
 
 import numpy as np
@@ -105,27 +106,38 @@ class ImpactSampler(SignalSampler):
 
     def _condition(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The signals less their recent mean, and the size of the horizontal acceleration."""
-        channels, series = self.fitted.channels, np.nan_to_num(values.astype(float))
-        first, count = series[:1], self.ticks("rest_s")
-        series = series - first
+        channels, count = self.fitted.channels, self.ticks("rest_s")
+        series = values.T.astype(float, order="C")
+        series[np.isnan(series)] = 0
+        series -= (first := series[:, :1].copy())
         if self.low_pass_hz:
-            from scipy import signal
-
-            sections = signal.butter(_ORDER, self.low_pass_hz, fs=self.fitted.rate_hz, output="sos")
-            series = signal.sosfilt(sections, series, axis=0)
-        rest = series.cumsum(axis=0)
-        rest[count:] -= rest[:-count].copy()
-        rest /= np.minimum(np.arange(1, len(rest) + 1), count)[:, None]
+            series = _low_pass(self.low_pass_hz, self.fitted.rate_hz)(series)
+        rest = series.cumsum(axis=1)
+        rest[:, count:] -= rest[:, :-count]
+        rest /= np.minimum(np.arange(1, len(values) + 1), count)
         series -= rest
         axes = [i for axis in SENSORS["acc"] for i, c in enumerate(channels) if c.name == axis]
-        shake, pull = series[:, axes], rest[:, axes] + first[:, axes]
-        size = np.sqrt(np.square(pull).sum(axis=1, keepdims=True))
+        shake, pull = series[axes], rest[axes] + first[axes]
+        size = np.sqrt(_dot(pull, pull))
         # Up is where gravity points from; without gravity, it is z.
-        up = np.where(size > G / 2, pull / np.maximum(size, 1), np.array([0, 0, 1])[: len(axes)])
-        shake -= up * (shake * up).sum(axis=1, keepdims=True)
-        numeric = [channel.categories is None for channel in channels]
-        motion = np.where(numeric, series, values).astype(np.float32)
-        return motion, np.sqrt(np.square(shake).sum(axis=1)).round(9)
+        up = np.where(size > G / 2, pull / np.maximum(size, 1), np.eye(3)[: len(axes), 2:])
+        shake -= up * _dot(shake, up)
+        motion = series.T.astype(np.float32, order="C")
+        held = [i for i, channel in enumerate(channels) if channel.categories is not None]
+        motion[:, held] = values[:, held]
+        return motion, np.sqrt(_dot(shake, shake)).round(9)
+
+
+def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.asarray(np.einsum("at,at->t", first, second))
+
+
+@functools.cache
+def _low_pass(cut_off_hz: float, rate_hz: float) -> Callable[[np.ndarray], np.ndarray]:
+    from scipy import signal
+
+    sections = signal.butter(_ORDER, cut_off_hz, fs=rate_hz, output="sos")
+    return functools.partial(signal.sosfilt, sections)
 
 
 COMPONENT = ImpactSampler

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
+import torch
 from pydantic import Field, PositiveFloat
 from scipy.special import expit
 
@@ -173,7 +174,8 @@ def _standard(features: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> n
 
 def _distances(rows: np.ndarray, vectors: np.ndarray, energies: np.ndarray) -> np.ndarray:
     """Mean squared differences, so that one gamma suits any number of features."""
-    squares = (-2 * rows) @ vectors.T
+    # By torch, like the encoder before it: two libraries' idle threads would hold each other up.
+    squares = (torch.from_numpy(-2 * rows) @ torch.from_numpy(vectors).T).numpy()
     squares += np.square(rows).sum(axis=1)[:, None]
     squares += energies
     squares /= rows.shape[1]

@@ -19,12 +19,41 @@ from zoo.launchers import launch
 from zoo.trial import Trial
 
 _OUR_LAUNCHERS = ("BasicLauncher", "roadzoo_launcher.Collector")
+_GROUPS = (
+    "task",
+    "model",
+    "data",
+    "experiment",
+    "encoder",
+    "classifier",
+    "stack",
+    "trainer",
+    "logger",
+)
+_HELP = """\
+usage: roadzoo train [-m] [KEY=VALUE ...]
+
+Train a model, score it on held-out groups, and write a run folder.
+With -m, KEY=A,B runs a trial for each value. For Hydra's other flags, see --hydra-help.
+
+Choices (GROUP=NAME):
+
+{groups}
+
+Settings (KEY=VALUE):
+
+{settings}"""
 
 
 def main(arguments: list[str]) -> int:
+    words = [argument for argument in arguments if not argument.startswith("-")]
+    if {"-h", "--help"} & {*arguments}:  # Hydra's takes a second, and lists inner groups too
+        groups = "\n".join(f"{group}: {', '.join(config.choices(group))}" for group in _GROUPS)
+        print(_HELP.format(groups=groups, settings=config.as_yaml(words)), end="")
+        return 0
     # Hydra's own flags bring in other config folders, or print instead of training.
     if all(flag in ("-m", "--multirun") for flag in arguments if flag.startswith("-")):
-        config.check_keys([argument for argument in arguments if not argument.startswith("-")])
+        config.check_keys(words)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of Hydra's printer
     trials: list[Trial] = []
     failures: list[str] = []

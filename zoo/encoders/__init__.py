@@ -20,6 +20,7 @@ class Encoder(nn.Module):
     """Raw windows (n, channels, length) to features (n, features), always in float32."""
 
     names: list[str]  # of the features
+    width = 0  # how many values it makes of each sample, if that is far more than the channels
     smooth = True  # whether autograd gives its derivative
     in_torch = True  # whether it computes in torch alone, and so can be exported
     counts_labels = False  # whether its features are statistics of the training labels

@@ -36,7 +36,7 @@ class KernelFeatures(Encoder):
 
     def __init__(self, settings: Kernels, frames: UnitFrames) -> None:
         super().__init__()
-        self.frames, self.dilations = frames, settings.dilations
+        self.frames, self.dilations, self.width = frames, settings.dilations, settings.count
         shape = len(self.dilations), settings.count, len(frames.names), _TAPS
         self.register_buffer("weights", torch.zeros(shape))
         self.names = [
@@ -54,10 +54,13 @@ class KernelFeatures(Encoder):
         self.weights.copy_(torch.randn(shape, generator=random) * used)
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
-        frames, columns = self.frames(windows), []
+        # As images in the channels-last layout, where extremes over time are quick to find.
+        frames, columns = self.frames(windows).mT.contiguous()[:, None].movedim(3, 1), []
         for weights, dilation in zip(self.weights, self.dilations, strict=True):
-            response = functional.conv1d(frames, weights, None, 1, _TAPS // 2 * dilation, dilation)
-            low, high = response.amin(dim=2), response.amax(dim=2)
+            padding = 0, _TAPS // 2 * dilation
+            maps = functional.conv2d(frames, weights[:, :, None], None, 1, padding, (1, dilation))
+            response = maps[:, :, 0].mT
+            low, high = response.amin(dim=1), response.amax(dim=1)
             columns += [high + low, high - low]
         return torch.cat(columns, dim=1)
 

@@ -62,7 +62,8 @@ class Encoded(Extractor):
         return self.encoder.counts_labels
 
     def _encode(self, windows: Windows, columns: list[int] | None) -> np.ndarray:
-        size = max(1, _VALUES_AT_ONCE // (windows.length * len(windows.signals.channels)))
+        width = max(len(windows.signals.channels), self.encoder.width)
+        size = max(1, _VALUES_AT_ONCE // (windows.length * width))
         kept = columns or slice(None)
         found = np.empty((len(windows), len(columns or self.encoder.names)), np.float32)
         for start in range(0, len(windows), size):
