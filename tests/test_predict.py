@@ -148,7 +148,9 @@ def test_quick_answers_import_nothing_heavy(arguments):
 def test_help_shows_the_settings_of_the_choices_beside_it(roadzoo):
     shown = roadzoo("train", "task=impact", "data=recordings", "--help")
     assert shown.code == 0
-    assert all(text in shown.out for text in ("efficientnet_b4,", "noise_factor:", "other_columns:"))
+    assert all(
+        text in shown.out for text in ("efficientnet_b4,", "noise_factor:", "other_columns:")
+    )
 
 
 def test_prediction_imports_no_lightning(network_run, study):

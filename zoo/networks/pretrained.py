@@ -1,6 +1,6 @@
 """The kept part of a published network, for images of one size."""
 
-from typing import Any
+from typing import Any, Self
 
 import timm
 import torch
@@ -49,6 +49,10 @@ class Pretrained:
                 f"{name} cannot be cut into stages for a {size[0]} x {size[1]} image: "
                 f"{str(error)[:150]}. Try the encoder's image_side=224, or another network."
             ) from None
+
+    def __deepcopy__(self, _: object) -> Self:
+        """A network's copy for inference loads nothing, so it needs no second whole network."""
+        return self
 
     def load(self, weights: str) -> None:
         """`weights` is `none`, or whatever `find_weights` takes, in the publisher's layout."""
