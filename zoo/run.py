@@ -14,7 +14,7 @@ from datamodules.sources import Source
 from zoo import reading, run_folder
 from zoo.artifacts.folder import CARD, load_model, save_model
 from zoo.artifacts.writing import replacing, write_json, write_table, write_text
-from zoo.estimators import Context, build_estimator
+from zoo.estimators import Context, Rival, build_estimator
 from zoo.model import Model
 from zoo.prepare import Prepared
 from zoo.progress import Progress
@@ -104,9 +104,12 @@ def _finish(job: Job, unseen: np.ndarray, fit_s: float) -> tuple[Summary, list[F
         # The score is that of the folder which will be shared, not of the object in memory.
         model = load_model(partial, estimator.device)
         started = time.perf_counter()
-        predicted = model.task.tabulate(data.test, model.estimator.predict(data.test))
+        whole, *of_parts = model.estimator.predict_parts(data.test)
+        predicted = model.task.tabulate(data.test, whole)
         predict_s, predictions = time.perf_counter() - started, {"model": predicted}
-        for name, rival in (estimator.parts(data.test) | others).items():
+        parts = zip(estimator.parts().items(), of_parts, strict=True)
+        rivals = {name: Rival(validation, test) for (name, validation), test in parts} | others
+        for name, rival in rivals.items():
             own = data.task.calibrate(rival.validation, data.train, data.validation)
             predictions[name] = own.tabulate(data.test, rival.test)
         predictions = {name: with_missed(own, data.missed) for name, own in predictions.items()}

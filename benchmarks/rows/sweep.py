@@ -10,28 +10,30 @@ from benchmarks.pages import Table
 from benchmarks.protocol import PROTOCOLS
 
 _RATES = [f"{rate:.2g}" for rate in np.geomspace(0.0005, 0.008, 9)]
+_LAUNCHERS = {"": [], ", side by side": ["hydra/launcher=local"]}
 
 
 def measure(options: Options) -> Iterator[Table]:
     sweeps = {
-        "`task=vru` on the phones": (PROTOCOLS["vru"].overrides(), []),
-        "`efficientnet_b4`, simulated, side by side": (
+        "vru": ("`task=vru` on the phones", PROTOCOLS["vru"].overrides(), list(_LAUNCHERS)),
+        "collision_time": (
+            "`efficientnet_b4`, simulated",
             ["model=efficientnet_b4"],
-            ["hydra/launcher=local"],
+            [", side by side"],
         ),
     }
-    rows = []
-    for name, (overrides, launcher) in sweeps.items():
-        with tempfile.TemporaryDirectory() as folder:
-            alone = [
-                command(
-                    "train", *overrides, f"training.learning_rate={r}", f"output_dir={folder}/{r}"
-                )
-                for r in _RATES[:: 1 if options.full else 8]
-            ]
-            swept = f"training.learning_rate={','.join(_RATES)}", f"output_dir={folder}/sweep"
-            sweep = command("train", "-m", *overrides, *launcher, *swept)
-        peer = f"nine runs{'' if options.full else ', extrapolated from two'}"
-        theirs = Timing([len(_RATES) * cost.seconds for cost in alone])
-        rows.append(versus(f"nine learning rates, {name}", Timing([sweep.seconds]), peer, theirs))
-    yield Table("speed", rows, machine())
+    peer, rows = f"nine runs{'' if options.full else ', extrapolated from two'}", []
+    for name, overrides, ways in (sweeps[task] for task in options.tasks if task in sweeps):
+        alone = [_train(overrides, rate) for rate in _RATES[:: 1 if options.full else 8]]
+        theirs = Timing([len(_RATES) * seconds for seconds in alone])
+        for way in ways:
+            ours = Timing([_train(["-m", *overrides, *_LAUNCHERS[way]], ",".join(_RATES))])
+            rows.append(versus(f"nine learning rates, {name}{way}", ours, peer, theirs))
+    if rows:
+        yield Table("speed", rows, machine())
+
+
+def _train(overrides: list[str], rates: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        own = f"training.learning_rate={rates}", f"output_dir={folder}"
+        return command("train", *overrides, *own).seconds

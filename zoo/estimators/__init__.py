@@ -173,9 +173,13 @@ class Estimator(Part):
         """`predict` for a stream: of consecutive windows, and whether they follow the last lot."""
         return lambda windows, _: self.predict(windows)
 
-    def parts(self, test: Windows) -> dict[str, Rival]:
-        """After fitting: the estimators that it wraps, by name."""
+    def parts(self) -> dict[str, np.ndarray]:
+        """After fitting: the validation scores of the estimators that it wraps, by name."""
         return {}
+
+    def predict_parts(self, windows: Windows) -> list[np.ndarray]:
+        """In one pass: what `predict` gives, then what each of its `parts` does."""
+        return [self.predict(windows)]
 
 
 def build_estimator(config: Mapping[str, Any]) -> Estimator:

@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt
 from datamodules.errors import UserError
 from datamodules.settings import Settings
 from datamodules.windows import Signals, Windows
-from zoo.estimators import Context, Estimator, Node, Rival, build_estimator, load_estimator
+from zoo.estimators import Context, Estimator, Node, build_estimator, load_estimator
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -95,8 +95,13 @@ class Stacked(Estimator):
         return scores
 
     def predict(self, windows: Windows) -> np.ndarray:
+        return self.predict_parts(windows)[0]
+
+    def predict_parts(self, windows: Windows) -> list[np.ndarray]:
         wanted, past = windows.with_past(self.settings.windows)
-        return self._combine(np.stack([base.predict(wanted) for base in self.bases], axis=1)[past])
+        scores = [base.predict(wanted) for base in self.bases]
+        combined = self._combine(np.stack(scores, axis=1)[past])
+        return [combined, *(own[past[:, -1]] for own in scores)]
 
     def follower(self) -> Callable[[Windows, bool], np.ndarray]:
         count, earlier = self.settings.windows, np.empty(0)
@@ -112,10 +117,9 @@ class Stacked(Estimator):
 
         return follow
 
-    def parts(self, test: Windows) -> dict[str, Rival]:
+    def parts(self) -> dict[str, np.ndarray]:
         names = [f"{name} alone" for name in self._names] if self.settings.others else []
-        members = zip(names or ["before stacking"], self.bases, self.unseen, strict=True)
-        return {name: Rival(unseen, base.predict(test)) for name, base, unseen in members}
+        return dict(zip(names or ["before stacking"], self.unseen, strict=True))
 
     def save(self, folder: Path) -> Node:
         children = []
