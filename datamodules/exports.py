@@ -16,6 +16,7 @@ from datamodules.tables import LayoutError, read_named
 _ACCELEROMETER = "^(accelerometer|total ?acceleration|linear[ _]acceler(ation|ometer))$"
 _PHYPHOX_UNITS = {"acc": "m/s^2", "gyro": "rad/s"}
 _PHYPHOX_NAMES = {"acc": ("Acceleration", "Linear Acceleration"), "gyro": ("Gyroscope",)}
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False, "": False}
 
 
 @dataclass(frozen=True)
@@ -97,11 +98,16 @@ def _has_ios_signs(name: str, files: Sequence[InputFile], platform: str | None) 
     if metadata := _find(files, "^metadata$"):
         table = read_named(metadata, {"platform": []}, {"standardisation": []})
         cells = {key: table.categories(key, str.lower).tolist()[0] for key in table.names}
-        return cells["platform"] == "ios" and cells.get("standardisation") != "true"
+        standardised = _TRUTHS.get(cells.get("standardisation", ""))
+        if cells["platform"] == "android" or standardised:
+            return False
+        if cells["platform"] == "ios" and standardised is False:
+            return True
     if platform is None:
         raise UserError(
-            f"{name} has no Metadata.csv to tell the sign of its acceleration. Set "
-            "data.platform=android (also for standardised exports) or data.platform=ios."
+            f"{name} has no Metadata.csv whose platform and standardisation tell the sign of its "
+            "acceleration. Set data.platform=android (also for standardised exports) or "
+            "data.platform=ios."
         )
     return platform == "ios"
 
@@ -118,4 +124,5 @@ def _read_sensor(file: InputFile, time: str, axes: dict[str, list[str]], notes: 
 def _find(files: Sequence[InputFile], pattern: str) -> InputFile | None:
     """A sensor that the phone lacks leaves an empty table, which counts as none."""
     matching = (file for file in files if file.matches(pattern))
-    return next((f for f in matching if f.size > 1000 or re.search(rb"\n.*\w", f.read())), None)
+    filled = (f for f in matching if f.size > 1000 or re.search(rb"[\r\n].*\w", f.read()))
+    return next(filled, None)

@@ -116,6 +116,22 @@ def test_what_a_model_cannot_use_is_refused_by_name(cut, tmp_path, content, mess
         cut(path)
 
 
+@pytest.mark.parametrize("cells", [("", False), ("iPhone", False), ("ios", "WAHR")])
+def test_an_unclear_platform_is_never_guessed(tmp_path, cut, cells):
+    tables = fakes.sensor_logger(WALK, "ios")
+    tables["Metadata"] = pd.DataFrame([cells], columns=["platform", "standardisation"])
+    fakes.write_export(tables, tmp_path)
+    with pytest.raises(UserError, match="the sign of its acceleration"):
+        read(tmp_path)
+    np.testing.assert_allclose(cut(tmp_path, platform="ios")[:], EXPECTED, atol=1e-4)
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+def test_an_export_with_other_line_ends(tmp_path, cut, end):
+    fakes.write_export(fakes.sensor_logger(WALK, "ios"), tmp_path, lineterminator=end)
+    np.testing.assert_allclose(cut(tmp_path)[:], EXPECTED, atol=1e-4)
+
+
 def test_the_index_gives_groups_labels_and_events(tmp_path):
     (tmp_path / "trips").mkdir()
     save(WALK, tmp_path / "trips" / "a.csv")
@@ -129,6 +145,9 @@ def test_the_index_gives_groups_labels_and_events(tmp_path):
             ("trips\\a.csv", "ann", "walk", ()),
             ("b", "bo", None, (Event("bus", 1, 2.5, 1),)),
         ]
+    (tmp_path / "events.csv").write_text("path,start_s,end_s,label\nb,,2.5,bus\n")
+    with pytest.raises(UserError, match="row 1: start_s '' is missing"):
+        read(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -270,6 +270,7 @@ def _read_events(index: Path, names: list[str]) -> dict[str, list[Event]] | None
     paths, labels = table.identifiers("path"), _labels(table)
     starts, ends = table.numbers(times)
     table.require("path", paths.positions(names) >= 0, f"is not listed in {index.name}")
+    table.require("start_s", ~np.isnan(starts), "is missing")
     table.require("end_s", ends >= starts, "is missing or before the start")
     table.require("label", labels.codes >= 0, "is missing")
     events = defaultdict(list)
