@@ -7,7 +7,7 @@ train: $(VENV)/.installed
 	$(VENV)/bin/python train.py model=efficientnet_b4 task=collision_time $(ARGS)
 
 test: $(VENV)/.installed
-	OMP_NUM_THREADS=1 $(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 test-slurm: $(VENV)/.installed
 	PYTHON=$(VENV)/bin/python .ci/slurm $(ARGS)

@@ -8,7 +8,8 @@ import pandas as pd
 
 from datamodules.files import InputFile
 
-_LONG_BYTES, _BLOCK_BYTES, _BLOCK_ROWS = 2**24, 2**22, 100_000
+_LONG_BYTES, _BLOCK_BYTES = 2**24, 2**22
+_LONG_ROWS, _BLOCK_ROWS = 500_000, 100_000
 _A_NUMBER = re.compile(rb'(^|[,;\t|])[ "]*[-+]?\.?\d')
 MAX_HEAD_LINES = 30
 
@@ -18,13 +19,21 @@ def is_data(line: bytes) -> bool:
     return _A_NUMBER.search(line) is not None
 
 
-def is_long(path: Path) -> bool:
-    tabular = path.suffix.lower() in (".csv", ".tsv", ".txt", ".parquet")
-    return tabular and path.is_file() and path.stat().st_size > _LONG_BYTES
+def is_long(source: Path | pd.DataFrame) -> bool:
+    if isinstance(source, pd.DataFrame):
+        return len(source) > _LONG_ROWS
+    tabular = source.suffix.lower() in (".csv", ".tsv", ".txt", ".parquet")
+    return tabular and source.is_file() and source.stat().st_size > _LONG_BYTES
 
 
-def blocks(path: Path) -> Iterator[InputFile | pd.DataFrame]:
-    """Each is a table of its own, with the file's header."""
+def blocks(source: Path | pd.DataFrame) -> Iterator[InputFile | pd.DataFrame]:
+    """Each is a table of its own, with the header."""
+    if isinstance(source, pd.DataFrame):
+        return (source.iloc[n : n + _BLOCK_ROWS] for n in range(0, len(source), _BLOCK_ROWS))
+    return _of_file(source)
+
+
+def _of_file(path: Path) -> Iterator[InputFile | pd.DataFrame]:
     if path.suffix.lower() == ".parquet":
         import pyarrow.parquet
 

@@ -128,6 +128,18 @@ def test_a_long_log_is_predicted_in_pieces_with_the_same_answers(
     pd.testing.assert_frame_equal(trained.model.predict(path), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("in_order", [True, False])
+def test_a_long_data_frame_is_predicted_in_pieces_or_sorted(trained, monkeypatch, in_order):
+    rows = fakes.motion(20).drop(range(700, 800))
+    expected = trained.model.predict(rows)
+    monkeypatch.setattr(blocks, "_LONG_ROWS", 100)
+    monkeypatch.setattr(blocks, "_BLOCK_ROWS", 333)
+    if in_order:
+        monkeypatch.delattr(type(trained.model), "_read")  # which takes a table whole
+    found = trained.model.predict(rows if in_order else rows[::-1])
+    pd.testing.assert_frame_equal(found, expected, atol=1e-4)
+
+
 def test_wild_times_and_oversized_input_allocate_nothing(roadzoo, trained):
     rows = fakes.motion(5)
     wild = rows.assign(time_s=rows["time_s"].where(rows.index != 499, 1e15))

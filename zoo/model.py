@@ -147,16 +147,17 @@ class Model:
             for own in self.reader.read(path, notes)
         )
 
-    def _in_pieces(self, source: str | PathLike[str], notes: Notes) -> pd.DataFrame | None:
+    def _in_pieces(self, source: Input, notes: Notes) -> pd.DataFrame | None:
         """A long plain table as a stream. None: it must be read whole, to be sorted or refused."""
-        path = Path(source).expanduser()
-        if not (self.reader.in_blocks and is_long(path)):
+        given = isinstance(source, pd.DataFrame)
+        table = source if given else Path(source).expanduser()
+        if not (self.reader.in_blocks and is_long(table)):
             return None
         stream, found = self.stream(), []
         try:
-            for block in blocks(path):
+            for block in blocks(table):
                 for piece in self.reader.read_table(block, stream.notes, False):
-                    found += stream.feed(replace(piece, name=fspath(source)))
+                    found += stream.feed(piece if given else replace(piece, name=fspath(source)))
                 if (
                     stream.notes[LATE]
                     or stream.notes[RESTARTS]
@@ -178,10 +179,7 @@ class Model:
         """Some recordings at a time, with their predictions."""
         notes = Counter() if notes is None else notes
         model = self.reading(**settings)
-        if (
-            not isinstance(source, pd.DataFrame)
-            and (frame := model._in_pieces(source, notes)) is not None
-        ):
+        if (frame := model._in_pieces(source, notes)) is not None:
             advance(len(frame))
             yield [], frame
             return

@@ -9,6 +9,7 @@ from pydantic import PositiveFloat, PositiveInt, model_validator
 
 from datamodules.settings import Settings
 from datamodules.windows import Windows
+from zoo.products import product
 
 _DIRECTIONS, _EVENTS_FOR_EACH = 8, 3
 _MOST_FRAMES = 5000
@@ -58,8 +59,9 @@ class Shapes(Settings):
             return np.empty(0)
         frames = _unit(np.nan_to_num(windows[:]), self.scales)
         means, directions = self._bases[:, 0], self._bases[:, 1:]
-        along = (directions @ frames.T) - directions @ means[:, :, None]
-        apart = 1 - 2 * means @ frames.T + np.square(means).sum(axis=1, keepdims=True)
+        shared = product(self._bases, frames.T)
+        along = shared[:, 1:] - directions @ means[:, :, None]
+        apart = 1 - 2 * shared[:, 0] + np.square(means).sum(axis=1, keepdims=True)
         return np.asarray((apart - np.square(along).sum(axis=1)).min(axis=0))
 
     @cached_property

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
-import torch
 from pydantic import Field, PositiveFloat
 from scipy.special import expit
 
@@ -16,6 +15,7 @@ from datamodules.settings import Component
 from zoo.calibration import fit_logistic
 from zoo.classifiers import Classifier, Labelled
 from zoo.estimators import Context
+from zoo.products import product
 
 _FILE = "svm.safetensors"
 _CLIP = 8.0  # standard deviations: one wild feature must not put a window far from all others
@@ -46,7 +46,8 @@ class _Machine:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         distances = _distances(_standard(features, self.centre, self.spread), *self._exact)
-        return np.asarray(np.exp(-self.grid_point[1] * distances) @ self.weights + self.offsets)
+        nearness = np.exp(-self.grid_point[1] * distances)
+        return np.asarray(product(nearness, self.weights) + self.offsets)
 
 
 class Svm(Classifier):
@@ -174,8 +175,7 @@ def _standard(features: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> n
 
 def _distances(rows: np.ndarray, vectors: np.ndarray, energies: np.ndarray) -> np.ndarray:
     """Mean squared differences, so that one gamma suits any number of features."""
-    # By torch, like the encoder before it: two libraries' idle threads would hold each other up.
-    squares = (torch.from_numpy(-2 * rows) @ torch.from_numpy(vectors).T).numpy()
+    squares = product(-2 * rows, vectors.T)
     squares += np.square(rows).sum(axis=1)[:, None]
     squares += energies
     squares /= rows.shape[1]
