@@ -14,7 +14,7 @@ import torch
 import zoo
 
 import fakes
-from conftest import ROOT
+from conftest import ROOT, finish, start
 
 ANSWERS = ["score", "prediction", "collision_probability", "time_to_collision_s"]
 
@@ -151,6 +151,14 @@ def test_help_shows_the_settings_of_the_choices_beside_it(roadzoo):
     assert all(
         text in shown.out for text in ("efficientnet_b4,", "noise_factor:", "other_columns:")
     )
+
+
+def test_help_shows_a_user_s_own_experiment(tmp_path):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment" / "mine.yaml").write_text("# @package _global_\nseed: 4711\n")
+    shown = finish(start("--config-dir", tmp_path, "experiment=mine", "--help", cwd=tmp_path))
+    assert shown.code == 0, shown.err
+    assert "seed: 4711" in shown.out
 
 
 def test_prediction_imports_no_lightning(network_run, study):

@@ -47,13 +47,14 @@ Settings (KEY=VALUE):
 
 def main(arguments: list[str]) -> int:
     words = [argument for argument in arguments if not argument.startswith("-")]
-    if {"-h", "--help"} & {*arguments}:  # Hydra's takes a second, and lists inner groups too
+    flags = {*arguments} - {*words, "-m", "--multirun"}
+    # Hydra's other flags bring in other config folders, or print instead of training.
+    if not flags:
+        config.check_keys(words)
+    elif flags <= {"-h", "--help"}:  # Hydra's takes a second, and lists inner groups too
         groups = "\n".join(f"{group}: {', '.join(config.choices(group))}" for group in _GROUPS)
         print(_HELP.format(groups=groups, settings=config.as_yaml(words)), end="")
         return 0
-    # Hydra's own flags bring in other config folders, or print instead of training.
-    if all(flag in ("-m", "--multirun") for flag in arguments if flag.startswith("-")):
-        config.check_keys(words)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of Hydra's printer
     trials: list[Trial] = []
     failures: list[str] = []
