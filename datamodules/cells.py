@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from datamodules.errors import UserError
 from datamodules.recordings import Categories
+from datamodules.units import is_unit, split_header
 
 MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 _LARGEST = 1e30  # safely within float32, in any unit
@@ -34,6 +35,7 @@ class Table:
     where: str
     columns: pa.Table
     headers: Mapping[str, str] = field(default_factory=dict)  # as the file writes them
+    units: Mapping[str, str] = field(default_factory=dict)  # from a row under the header
 
     def __len__(self) -> int:
         return int(self.columns.num_rows)
@@ -44,6 +46,13 @@ class Table:
     @functools.cached_property
     def names(self) -> list[str]:
         return list(self.columns.column_names)
+
+    def stated_unit(self, name: str, quantity: str | None) -> str | None:
+        """The unit under or in a column's header. For an unknown quantity, only a known unit."""
+        in_header = split_header(self.headers.get(name, ""), quantity)[1]
+        if in_header and is_unit(in_header) and not is_unit(self.units.get(name, "")):
+            return in_header
+        return self.units.get(name) or (in_header if quantity else None)
 
     def holds_times(self, name: str) -> bool:
         """Whether a column is text with times of day, as opposed to numbers."""
@@ -74,8 +83,11 @@ class Table:
             found.names, np.split(order, np.bincount(found.codes).cumsum()[:-1]), strict=True
         )
 
-    def numbers(self, names: Sequence[str]) -> np.ndarray:
-        """(len(names), rows) float64. Missing, infinite and absurdly large cells are NaN."""
+    def numbers(self, names: Sequence[str], lenient: bool = False) -> np.ndarray:
+        """(len(names), rows) float64. Missing, infinite and absurdly large cells are NaN.
+
+        With `lenient`, so are cells that are no number, or an ambiguous one.
+        """
         chosen = self.columns.select(names)
         if not len(self) or not names:
             return np.empty((len(names), len(self)))
@@ -84,10 +96,10 @@ class Table:
             try:
                 numbers = (cells := _clean(cells)).cast(pa.float64())
             except pa.ArrowInvalid:
-                numbers = self._respell(cells, names).cast(pa.float64())
+                numbers = self._respell(cells, names, lenient).cast(pa.float64())
             parts = [numbers.to_numpy().reshape(len(names), len(self))]
         elif texts:
-            return np.concatenate([self.numbers([name]) for name in names])
+            return np.concatenate([self.numbers([name], lenient) for name in names])
         else:
             parts = [
                 batch.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
@@ -148,11 +160,16 @@ class Table:
         cell = "" if cell is None else str(cell)[:40]
         raise UserError(f"{self.where}, data row {row + 1}: {name} {cell!r} {problem}.")
 
-    def _respell(self, cells: pa.ChunkedArray, names: Sequence[str]) -> pa.ChunkedArray:
+    def _respell(
+        self, cells: pa.ChunkedArray, names: Sequence[str], lenient: bool
+    ) -> pa.ChunkedArray:
         """Write decimal commas and thousands marks as Python does."""
 
         def refuse(bad: pa.ChunkedArray, problem: str) -> None:
-            if (first := pc.index(bad, True).as_py()) >= 0:
+            nonlocal cells
+            if lenient:
+                cells = pc.if_else(bad, None, cells)
+            elif (first := pc.index(bad, True).as_py()) >= 0:
                 self._refuse(names[first // len(self)], first % len(self), problem)
 
         def unlike_thousands(mark: str) -> pa.ChunkedArray:

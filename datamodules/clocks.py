@@ -1,61 +1,80 @@
 """A log's time column as seconds, however it is written."""
 
-import re
+from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from datamodules import units
 from datamodules.cells import Table
-from datamodules.motion import FACTORS
-from datamodules.recordings import DAY_S, Notes
+from datamodules.recordings import DAY_S, REPEATED, Notes
+from datamodules.signals import TIME
 
-TIME = "time"
 SPREAD = "rows spread evenly over their second"
 HEADERS = ["time_s", "Time (s)", "seconds_elapsed", TIME, "timestamp", "t", "datetime"]
-HEADERS += [
-    form.format(word, unit)
-    for unit in FACTORS[TIME]
-    for word in (TIME, "timestamp", "t")
-    for form in ("{}_{}", "{} ({})", "{} [{}]")
-]
 _EPOCH_S = 9.4e8, 4.1e9  # the years 2000 to 2100
+_EPOCH_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_RESTART_S = 1.0  # a smaller step back is a row out of order
+_LEAST_ROWS = 10  # on average between restarts; with fewer, the rows are shuffled
 
 
 class Times(NamedTuple):
     ticks: np.ndarray  # in the column's own unit, so that differences are exact; NaN is missing
     unit_s: float
-    daily: bool  # times of day without a date
-
-
-def stated_unit(header: str, known: dict[str, float]) -> str | None:
-    """The unit that a header such as `acc_x (g)` or `time_ms` ends with."""
-    match = re.search(r"[(\[_ ]\s*([^()\[\]_ ]+?)\s*[)\]]?\s*$", header.casefold())
-    return match[1] if match and match[1] in known else None
+    daily: bool = False  # times of day without a date
+    dated: bool = False  # whether the values themselves show their unit
 
 
 def read_times(table: Table, unit: str | None, whole: bool, notes: Notes) -> Times:
-    """`unit` is the user's word on it. `whole`: these are all the rows, not a part of a stream."""
+    """`unit` is that of plain numbers, if known. `whole`: the rows are no part of a stream."""
     if table.holds_times(TIME):
         of_day = table.seconds_of_day(TIME)
-        times = (
-            Times(table.seconds(TIME), 1.0, False) if of_day is None else Times(of_day, 1.0, True)
-        )
-        if times.daily:
-            known = ~np.isnan(times.ticks)
-            times.ticks[known] = np.unwrap(times.ticks[known], period=DAY_S)  # across midnight
+        times = Times(table.seconds(TIME) if of_day is None else of_day, 1.0, dated=True)
+        if of_day is not None:
+            known = ~np.isnan(of_day)
+            of_day[known] = np.unwrap(of_day[known], period=DAY_S)  # across midnight
+            times = times._replace(daily=True)
     else:
-        ticks, units = table.numbers([TIME])[0], FACTORS[TIME]
-        unit = unit or stated_unit(table.headers.get(TIME, ""), units)
+        ticks, epoch = table.numbers([TIME])[0], None
         if unit is None and len(known := ticks[~np.isnan(ticks)]):
-            middle = known[len(known) // 2]
-            unit = next(
-                (u for u, s in units.items() if _EPOCH_S[0] < middle * s < _EPOCH_S[1]), "s"
+            middle, (first_s, last_s) = known[len(known) // 2], _EPOCH_S
+            epoch = next(
+                (u for u, s in _EPOCH_UNITS.items() if first_s < middle * s < last_s), None
             )
-            notes[f"time columns read as {unit} since 1970"] += whole and unit != "s"
-        times = Times(ticks, units[unit or "s"], False)
+            notes[f"time columns read as {epoch} since 1970"] += whole and epoch not in (None, "s")
+        times = Times(ticks, units.size(unit or epoch or "s", "time") or 1, dated=bool(epoch))
     return (
         times._replace(ticks=_spread(times.ticks, notes)) if whole and times.unit_s == 1 else times
     )
+
+
+def split_at_restarts(
+    times: Times, hashes: Callable[[], np.ndarray], notes: Notes
+) -> list[np.ndarray]:
+    """The rows of each recording in a table whose clock starts again. `hashes` are of the values.
+
+    A part that repeats earlier rows exactly, or that fills another span of time, is no restart.
+    """
+    ticks, step = times.ticks, _RESTART_S / times.unit_s
+    rows = np.flatnonzero(~np.isnan(ticks))
+    if not 0 < (np.diff(ticks[rows]) < -step).sum() * _LEAST_ROWS <= len(rows):
+        return [np.arange(len(ticks))]
+    marks = hashes()[rows] ^ ticks[rows].view(np.uint64)
+    unique = rows[np.sort(np.unique(marks, return_index=True)[1])]
+    # A running median, so that one wild time is no restart.
+    level = np.median(sliding_window_view(np.pad(ticks[unique], 2, "edge"), 5), axis=1)
+    starts = 1 + np.flatnonzero(np.diff(level) < -step)
+    spans = sorted((part.min(), part.max()) for part in np.split(level, starts))
+    if not any(
+        2 * (min(end, next_end) - next_start) > min(end - start, next_end - next_start)
+        for (start, end), (next_start, next_end) in pairwise(spans)
+    ):
+        return [np.arange(len(ticks))]
+    notes["restarts of a clock, each taken as a new recording"] += len(starts)
+    notes[REPEATED] += len(rows) - len(unique)
+    return np.split(unique, starts)
 
 
 def _spread(seconds: np.ndarray, notes: Notes) -> np.ndarray:

@@ -18,6 +18,7 @@ _NAMES = re.compile(
     r"|time|t|y|frame|sync|row|group|fold|vehicle|person|driver|trip|recording|path|unnamed.*"
     r"|lat|latitude|lon|lng|long|longitude"
 )
+_MOST_COLUMNS = 2000
 _CLOCKLIKE_VALUES = 10  # a column that never falls, with this many values, is counting something
 
 
@@ -28,13 +29,15 @@ class _Column:
         self.varies = self.swings = self.rich = False
         self.error: UserError | None = None
 
-    def see(self, table: Table, name: str, rows: np.ndarray) -> None:
+    def see(self, table: Table, name: str, parts: list[np.ndarray]) -> None:
         self.tables += 1
         try:
-            values = table.numbers([name])[0][rows]
+            values = table.numbers([name])[0]
         except UserError as error:
             found = table.categories(name, str.casefold)
-            digits = np.array([bool(re.fullmatch(r"[-+\d.,e ]+", text)) for text in found.names])
+            digits = np.array(
+                [bool(re.fullmatch(r"[-+., ]*\d[-+\d.,e ]*", text)) for text in found.names]
+            )
             if digits[found.codes[found.codes >= 0]].mean() > 0.5:
                 self.error = error  # numbers with a bad cell
             if len(self.texts) <= MAX_CATEGORIES:
@@ -42,7 +45,7 @@ class _Column:
             self.varies |= len(found.names) > 1
             self.swings = True
             return
-        steps = np.diff(values[~np.isnan(values)])
+        steps = np.concatenate([np.diff(values[rows][~np.isnan(values[rows])]) for rows in parts])
         self.varies |= bool(steps.any())
         self.swings |= bool((steps > 0).any() and (steps < 0).any())
         self.rich |= bool(np.count_nonzero(steps) >= _CLOCKLIKE_VALUES)
@@ -60,15 +63,23 @@ class _Column:
 
 
 def find_channels(
-    tables: Iterable[tuple[Table, list[str], np.ndarray]], notes: Notes
+    tables: Iterable[tuple[Table, list[str], list[np.ndarray]]], notes: Notes
 ) -> dict[str, bool]:
-    """Takes tables, their other columns and their rows in order. Says if each channel is text."""
+    """For each channel, whether it is text.
+
+    Each table comes with the names of its other columns, and the rows of each recording in it.
+    """
     columns: dict[str, _Column] = {}
     count = 0
-    for table, names, rows in tables:
+    for table, names, parts in tables:
         count += 1
         for name in names:
-            columns.setdefault(name, _Column()).see(table, name, rows)
+            columns.setdefault(name, _Column()).see(table, name, parts)
+        if len(columns) > _MOST_COLUMNS:
+            raise UserError(
+                f"{table.where} has over {_MOST_COLUMNS} columns. Set data.other_columns=false, "
+                "and name each channel, as in +data.columns.speed=HEADER."
+            )
     channels = {}
     for name, column in columns.items():
         named = _NAMES.fullmatch(re.sub(r"[\W_]+", " ", name).strip())

@@ -1,5 +1,21 @@
-"""The one exception that users are meant to see."""
+"""The one exception and the one warning that users are meant to see."""
+
+from collections.abc import Callable
+from typing import TypeAlias
 
 
 class UserError(Exception):
     """Input or settings are wrong. The message names the cause and says what to do."""
+
+
+class ResultWarning(UserWarning):
+    """Something that whoever reads a result must know, such as that its model is simulated."""
+
+
+# Hears of one bad file or recording among many. If it returns, the others are still read.
+Refuse: TypeAlias = Callable[[UserError], None]
+
+
+def stop(error: UserError) -> None:
+    """The `Refuse` that ends at the first bad one."""
+    raise error

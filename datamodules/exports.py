@@ -1,5 +1,6 @@
 """What the apps phyphox and Sensor Logger export: a table for each sensor, on its own clock."""
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,14 +9,15 @@ import numpy as np
 
 from datamodules.errors import UserError
 from datamodules.files import InputFile
-from datamodules.motion import SENSORS, UNITS
-from datamodules.recordings import Notes, Recording, time_order
+from datamodules.recordings import Notes, Recording, row_hashes, time_order
 from datamodules.resampling import true_rate_hz
+from datamodules.signals import AXES, KNOWN, SENSORS
 from datamodules.tables import LayoutError, read_named
 
 _ACCELEROMETER = "^(accelerometer|total ?acceleration|linear[ _]acceler(ation|ometer))$"
 _PHYPHOX_UNITS = {"acc": "m/s^2", "gyro": "rad/s"}
 _PHYPHOX_NAMES = {"acc": ("Acceleration", "Linear Acceleration"), "gyro": ("Gyroscope",)}
+UNITS = {axis: KNOWN[axis].unit for axis in AXES}
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False, "": False}
 
 
@@ -33,15 +35,16 @@ def is_export(files: Sequence[InputFile]) -> bool:
 
 def read_export(
     name: str, files: Sequence[InputFile], platform: str | None, notes: Notes
-) -> Recording:
-    """The sensors side by side, on the union of their clocks."""
+) -> tuple[Recording, bool]:
+    """The sensors side by side, on the union of their clocks; and whether it had iOS's signs."""
     main = _find(files, "^accelerometer$") or next(f for f in files if f.matches(_ACCELEROMETER))
     try:
         read_named(main, {"seconds_elapsed": []})
     except LayoutError:
-        sensors, pauses_s = _phyphox(main, files, notes)
+        (sensors, pauses_s), ios = _phyphox(main, files, notes), False
     else:
-        sensors, pauses_s = _sensor_logger(name, main, files, platform, notes), []
+        ios = _has_ios_signs(name, files, platform)
+        sensors, pauses_s = _sensor_logger(main, files, ios, notes), []
     time_s = np.unique(np.concatenate([sensor.time_s for sensor in sensors.values()]))
     signals: dict[str, np.ndarray] = {}
     for kind, sensor in sensors.items():
@@ -50,7 +53,7 @@ def read_export(
         signals |= dict(zip(SENSORS[kind], spread, strict=True))
     rate_hz = true_rate_hz(sensors["acc"].time_s)
     pauses = tuple(float(pause - time_s[0]) for pause in pauses_s)
-    return Recording(name, time_s - time_s[0], signals, UNITS, rate_hz, pauses_s=pauses)
+    return Recording(name, time_s - time_s[0], signals, UNITS, rate_hz, pauses_s=pauses), ios
 
 
 def _phyphox(
@@ -73,7 +76,7 @@ def _phyphox(
 
 
 def _sensor_logger(
-    name: str, main: InputFile, files: Sequence[InputFile], platform: str | None, notes: Notes
+    main: InputFile, files: Sequence[InputFile], ios: bool, notes: Notes
 ) -> dict[str, _Sensor]:
     def read(file: InputFile, prefix: str = "") -> _Sensor:
         return _read_sensor(file, "seconds_elapsed", {prefix + a: [] for a in "xyz"}, notes)
@@ -85,7 +88,7 @@ def _sensor_logger(
         pull = read(gravity)
         added = [np.interp(acc.time_s, pull.time_s, axis, np.nan, np.nan) for axis in pull.values]
         acc = _Sensor(acc.time_s, acc.values + added)
-    if _has_ios_signs(name, files, platform):
+    if ios:
         acc = _Sensor(acc.time_s, -acc.values)
     sensors = {"acc": acc}
     for kind, pattern, prefix in (("gyro", "^gyroscope$", ""), ("rot", "^orientation$", "q")):
@@ -115,7 +118,8 @@ def _has_ios_signs(name: str, files: Sequence[InputFile], platform: str | None) 
 def _read_sensor(file: InputFile, time: str, axes: dict[str, list[str]], notes: Notes) -> _Sensor:
     names = [time, *axes]
     values = read_named(file, {time: [], **axes}, numeric=names).numbers(names)
-    values = values[:, time_order(values[0], notes)]
+    hashes = functools.partial(row_hashes, values[1:], values.shape[1])
+    values = values[:, time_order(values[0], notes, hashes, file.name)]
     if not values.shape[1]:
         raise UserError(f"{file.name} has no row with a time.")
     return _Sensor(values[0], values[1:])

@@ -19,6 +19,7 @@ MAX_FILE_BYTES, MAX_ZIP_BYTES = 2**30, 2**35
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xls")
 _MAX_ZIP_DEPTH = 2
+_OUTPUT_HEADERS = (b"recording,time_s,score,", b"recording,start_s,end_s,", b"row,score,")
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,17 @@ def list_tables(path: Path) -> list[InputFile]:
     if path.is_dir():
         depth = len(path.parts)
         paths = [p for p in path.rglob("*") if p.is_file() and not _hidden(p.parts[depth:])]
+        paths = [p for p in paths if not is_output(p)]
     tables = [table for p in paths for table in _expand(InputFile.at(p), depth=0)]
     return sorted(tables, key=lambda table: natural_order(table.name))
+
+
+def is_output(path: Path) -> bool:
+    """Whether a file holds roadzoo's own predictions, which may lie among its inputs."""
+    if path.suffix.lower() not in _TABLE_SUFFIXES or not path.is_file():
+        return False
+    with path.open("rb", buffering=0) as file:
+        return file.read(64).startswith(_OUTPUT_HEADERS)
 
 
 def tables_beside(path: Path, pattern: str) -> list[InputFile]:

@@ -2,19 +2,24 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
+from datamodules.errors import UserError
+
 DAY_S = 86_400
 CATEGORY = "category"  # the unit of a channel whose values are names
 
 # What was repaired or left out, and how often. A run's summary shows it.
 Notes: TypeAlias = Counter[str]
+READ_WITH = "files read with"  # starts the note that a setting had an effect
 REORDERED, REPEATED = "rows put in order of time", "rows with a repeated time left out"
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses nothing
+_MOST_LOST = 0.25  # the share of a table's rows that may be overwritten by others of their time
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ class Recording:
     name: str
     time_s: np.ndarray  # (rows,), strictly increasing from 0
     signals: Mapping[str, np.ndarray | Categories]  # each (rows,), float32; NaN is missing
-    units: Mapping[str, str]
+    units: Mapping[str, str]  # of the values as they are; a sampler converts them
     rate_hz: float  # nominal; rows may be missing or late
     group: str | None = None
     events: tuple[Event, ...] | None = None  # None: unlabelled. Empty: nothing happened.
@@ -67,11 +72,14 @@ class Recording:
     pauses_s: tuple[float, ...] = ()  # where the logger's clock stood still
     start_s: float = 0.0  # the first sample on the file's clock, from 1970 for dates; NaN: none
     daily: bool = False  # whether that clock starts again at midnight
+    assumed: tuple[str, ...] = ()  # `time` and the channels whose unit nothing states
+    added: tuple[str, ...] = ()  # the channels that the user brought, as opposed to the format
+    restarted: bool = False  # whether it follows another in its table, after the clock went back
 
-    def fingerprint(self) -> str:
-        """A hash of the signals, the same however their file was saved."""
+    def fingerprint(self, names: Iterable[str] | None = None) -> str:
+        """A hash of the signals, or of those named; the same however their file was saved."""
         digest = hashlib.sha256(self.time_s.tobytes())
-        for values in self.signals.values():
+        for values in (self.signals[n] for n in names or self.signals if n in self.signals):
             if isinstance(values, Categories):
                 digest.update(repr(present := values.present()).encode())
                 values = values.positions(present)
@@ -95,8 +103,23 @@ class Dataset:
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def time_order(times: np.ndarray, notes: Notes) -> np.ndarray:
-    """The rows to keep, in order of time. Of rows with one time, the last in the file is kept."""
+def row_hashes(columns: Iterable[np.ndarray | Categories], rows: int) -> np.ndarray:
+    """(rows,) uint64, equal for rows of one table that hold the same values."""
+    hashes = np.zeros(rows, np.uint64)
+    for column in columns:
+        values = column.codes if isinstance(column, Categories) else column
+        bits = np.nan_to_num(values.astype(np.float32) + 0, nan=np.inf, posinf=np.inf)
+        hashes = (hashes ^ (hashes >> np.uint64(29)) ^ bits.view(np.uint32)) * _MIXER
+    return hashes
+
+
+def time_order(
+    times: np.ndarray, notes: Notes, hashes: Callable[[], np.ndarray] | None = None, where: str = ""
+) -> np.ndarray:
+    """The rows to keep, in order of time. Of rows with one time, the last in the file is kept.
+
+    Given the rows' `hashes`, a table is refused if many rows with other values would be lost.
+    """
     if len(times) > 1 and (times[1:] > times[:-1]).all():
         return np.arange(len(times))
     timed = np.flatnonzero(~np.isnan(times))
@@ -105,4 +128,12 @@ def time_order(times: np.ndarray, notes: Notes) -> np.ndarray:
     order = timed[np.argsort(times[timed], kind="stable")]
     last = np.diff(times[order], append=np.inf) > 0
     notes[REPEATED] += int((~last).sum())
+    if hashes and (~last).sum() > (most := max(5, _MOST_LOST * len(order))):
+        values = hashes()[order]
+        if (lost := int((~last[:-1] & (values[1:] != values[:-1])).sum())) > most:
+            raise UserError(
+                f"{where}: {lost:,} of {len(order):,} rows share their time with a different row, "
+                "and would be lost. Save the times with more digits or, if it mixes recordings or "
+                "sensors, give each recording a file and each time one row."
+            )
     return order[last]

@@ -12,7 +12,7 @@ from pydantic import NonNegativeInt
 
 from datamodules.ahead import ahead
 from datamodules.cells import Table
-from datamodules.errors import UserError
+from datamodules.errors import Refuse, UserError, stop
 from datamodules.files import InputFile, list_tables, natural_order, tables_beside
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.settings import Component, build_component
@@ -45,7 +45,7 @@ class Reader(Source):
     path: str | None = None
 
     @abstractmethod
-    def read(self, path: Path, notes: Notes) -> Iterator[Recording]:
+    def read(self, path: Path, notes: Notes, refuse: Refuse = stop) -> Iterator[Recording]:
         """The recordings in a folder, a zip or a file, with their labels if those are at hand."""
 
     @abstractmethod
@@ -68,6 +68,13 @@ class Reader(Source):
         """This format with other settings, such as a column mapping, in place of the saved ones."""
         return self.check({"kind": self.kind, **changes}, "data") if changes else self
 
+    def describe(self) -> str:
+        """For the model card: what it assumes of a file that does not say."""
+        return ""
+
+    def require_settings_used(self, notes: Notes) -> None:
+        """After reading, with the notes that it left: refuse a setting that had no effect."""
+
     @property
     def location(self) -> Path:
         if self.path is None:
@@ -86,6 +93,7 @@ class Reader(Source):
     def load(self, notes: Notes) -> Dataset:
         path = self.location
         found = list(self.read(path, notes))
+        self.require_settings_used(notes)
         labelled = [recording for recording in found if recording.events is not None]
         if not labelled:
             raise UserError(
@@ -132,7 +140,7 @@ class TableReader(Reader):
     ) -> Iterator[Recording]:
         return self.recordings(self.read_series(source), {}, notes)
 
-    def read(self, path: Path, notes: Notes) -> Iterator[Recording]:
+    def read(self, path: Path, notes: Notes, refuse: Refuse = stop) -> Iterator[Recording]:
         files = [file for file in self.files(path) if not file.matches("^folds$")]
         labels = self._labels([file for file in files if file.matches(self.labels_pattern)])
         seen: dict[str, InputFile] = {}
@@ -142,10 +150,17 @@ class TableReader(Reader):
             again = self.recordings(self.read_series(file), labels, Counter())
             return {recording.name: recording.fingerprint() for recording in again}
 
-        for file, table in self._series(
-            [f for f in files if not f.matches(self.labels_pattern)], notes
-        ):
-            for recording in self.recordings(table, labels, notes):
+        series, tried = [file for file in files if not file.matches(self.labels_pattern)], False
+        for file, table in self._series(series, notes):
+            tried = True
+            try:
+                if isinstance(table, UserError):
+                    raise table
+                recordings = list(self.recordings(table, labels, notes))
+            except UserError as error:
+                refuse(error)
+                continue
+            for recording in recordings:
                 if recording.name not in seen:
                     seen[recording.name] = file
                     yield recording
@@ -154,10 +169,10 @@ class TableReader(Reader):
                     notes["second copies of a recording left out"] += 1
                 else:
                     raise UserError(
-                        f"{table.where} holds recording {recording.name}, and so does another "
+                        f"{file.name} holds recording {recording.name}, and so does another "
                         "file, with other rows. Join the two, or remove one."
                     )
-        if not seen:
+        if not tried:
             raise UserError(f"No file in {path} is {self.series}. Check the path and the format.")
 
     def _labels(self, files: list[InputFile]) -> dict[str, Any]:
@@ -168,14 +183,15 @@ class TableReader(Reader):
                     raise UserError(f"{file.name} gives {name} a second, different label.")
         return labels
 
-    def _series(self, files: list[InputFile], notes: Notes) -> Iterator[tuple[InputFile, Table]]:
-        def read(file: InputFile) -> Table | None:
+    def _series(
+        self, files: list[InputFile], notes: Notes
+    ) -> Iterator[tuple[InputFile, Table | UserError]]:
+        def read(file: InputFile) -> Table | UserError | None:
             try:
                 return self.read_series(file)
-            except LayoutError:
-                if len(files) == 1 or file.matches(self.series_pattern):
-                    raise
-                return None
+            except UserError as error:
+                other = len(files) > 1 and not file.matches(self.series_pattern)
+                return None if other and isinstance(error, LayoutError) else error
 
         for file, table in zip(files, ahead(read, files, lambda own: own.size), strict=True):
             if table is not None:

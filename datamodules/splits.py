@@ -1,8 +1,9 @@
 """Groups dealt into training, validation and test, so that none is in two."""
 
 import datetime
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,26 @@ from pydantic import Field, NonNegativeInt
 
 from datamodules.errors import UserError
 from datamodules.files import InputFile, natural_order
-from datamodules.recordings import Notes
+from datamodules.recordings import Notes, Recording
 from datamodules.settings import Settings
 from datamodules.tables import read_named
 
 _FOLDS = 5
+
+
+def group_key(name: str) -> tuple[str, ...]:
+    """Equal for spellings of one name: `V1`, `v1`, `v_01` and `v 1`."""
+    words = re.findall(r"\d+|[^\W\d_]+", re.sub(r"(?<=\D)[\W_]+(?=\D)", "", name.casefold()))
+    return tuple(word.lstrip("0") or "0" for word in words) or (name,)
+
+
+def with_one_spelling(recordings: Sequence[Recording], notes: Notes) -> list[Recording]:
+    """Each group under the first of its spellings."""
+    first: dict[tuple[str, ...], str] = {}
+    written = dict.fromkeys(str(recording.group) for recording in recordings)
+    names = {name: first.setdefault(group_key(name), name) for name in written}
+    notes["other spellings of a group's name merged"] += len(names) - len(first)
+    return [replace(own, group=names[str(own.group)]) for own in recordings]
 
 
 @dataclass(frozen=True)
@@ -45,7 +61,7 @@ class Split(Settings):
             table = Path(self.file).expanduser()
         elif self.folds is not None:
             table = None
-        folds = self._read(table) if table else self._deal(strata)
+        folds = self._read(table, strata) if table else self._deal(strata)
         notes["groups that the fold table lacks left out"] += len(strata.keys() - folds.keys())
         listed = sorted(strata.keys() & folds.keys(), key=natural_order)
         test = [group for group in listed if folds[group] == self.fold]
@@ -126,16 +142,16 @@ class Split(Settings):
             for stratum in sorted(set(strata.values()), key=sorted)
         ]
 
-    def _read(self, path: Path) -> dict[str, int]:
+    def _read(self, path: Path, groups: Collection[str]) -> dict[str, int]:
         if not path.is_file():
             raise UserError(f"split.file={path} is no file. It should be a group,fold table.")
         table = read_named(InputFile.at(path), {"group": [], "fold": []})
         numbers = table.numbers(["fold"])[0]
         table.require("fold", (numbers >= 0) & (numbers % 1 == 0), "is not a whole number")
-        folds: dict[str, int] = {}
+        folds: dict[tuple[str, ...], int] = {}
         for group, fold in zip(table.identifiers("group").tolist(), map(int, numbers), strict=True):
-            if folds.setdefault(group, fold) != fold:
+            if folds.setdefault(group_key(group), fold) != fold:
                 raise UserError(f"{path} puts group {group} in two folds. Keep one.")
         if self.folds not in (None, count := len(set(folds.values()))):
             raise UserError(f"{path} has {count} folds, not split.folds={self.folds}.")
-        return folds
+        return {group: folds[key] for group in groups if (key := group_key(group)) in folds}

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from datamodules.health.scale import Readings
 from datamodules.recordings import DAY_S, Notes, Recording
 from datamodules.resampling import FILTER_TICKS, TOLERANCE_S, Clock, Stretch
 from datamodules.samplers.signals import Cut, SignalSampler
 
 LATE, RESTARTS = "late rows skipped", "restarts after the clock went back"
 _FAR_BEHIND_S, _RESTART_ROWS = 10.0, 20  # so many such rows in a row: the clock was set back
+_CHECKED_S = 120.0  # units and scale are checked on at most this much at a time
 
 
 @dataclass
@@ -44,11 +46,17 @@ class RowStream:
         self._first_end, self._stride = sampler.first_end, sampler.stride
         self._origin_s: float | None = None  # the first row, on the sender's clock
         self._seen: set[str] = set()
-        self._checked, self._rows = False, 0
+        self._rows, self._follows = 0, False
         self._restart()
 
     def push(self, piece: Recording) -> Iterator[tuple[Cut, bool]]:
-        """The new windows, each lot with whether it follows on from the last without a gap."""
+        """The new windows in lots, each with whether it follows on from the last without a gap.
+
+        The windows of a lot all have a problem, or none has.
+        """
+        if piece.restarted:
+            self.notes[RESTARTS] += 1
+            self._restart()
         if not self._append(piece) or self._time_s[-1] < self._due_s:
             return
         try:
@@ -61,7 +69,11 @@ class RowStream:
                 )
                 if new.any():
                     columns = {name: column[new] for name, column in cut.columns.items()}
-                    yield cut._replace(ends=cut.ends[new], columns=columns), done > self._first_end
+                    cut = cut._replace(ends=cut.ends[new], columns=columns)
+                    self._follows &= done > self._first_end
+                    for lot in _runs(self.sampler.judged(cut, values)):
+                        follows, self._follows = self._follows, lot.problems is None
+                        yield lot, follows
         finally:
             self._forget()
 
@@ -72,6 +84,8 @@ class RowStream:
         self._memory_s = max(margin, self._first_end + 1) / rate_hz + 2 * sampler.max_gap_s
         self._time_s, self._values = np.empty(0), sampler.no_cut().values
         self._due_s, self._behind = -np.inf, 0
+        self._unchecked: list[Readings] = []
+        self._checked_s, self._check_after_s = 0.0, self._first_end / rate_hz
 
     def _append(self, piece: Recording) -> bool:
         if self._origin_s is None:
@@ -99,18 +113,39 @@ class RowStream:
             blank = dict.fromkeys(lacking, np.full(len(time_s), np.nan, np.float32))
             piece = replace(piece, signals={**piece.signals, **blank})
         self._time_s = np.concatenate([self._time_s, time_s[late:]])
-        self._values = np.concatenate([self._values, self.sampler.matrix(piece, self.notes)[late:]])
+        readings = self.sampler.readings(piece, self.notes)
+        self._values = np.concatenate([self._values, readings.values[late:]])
+        if late < len(time_s):
+            self._unchecked.append(replace(readings, time_s=time_s)[late:])
         if piece.pauses_s:
             self._clock.pauses_s = [*self._clock.pauses_s, *(p + offset_s for p in piece.pauses_s)]
         return late < len(time_s)
 
     def _check(self) -> None:
-        """What a file is checked for, once there are rows enough for a window."""
-        span_s = self._time_s[-1] - self._time_s[0] + TOLERANCE_S
-        if not self._checked and span_s >= self._first_end / self._clock.rate_hz:
-            self.sampler.require_channels(self.name, self._seen)
-            self.sampler.check_input(self.name, self._time_s, self._values)
-            self._checked = True
+        """What a file is checked for: on the first window, then on twice as much each time.
+
+        From `_CHECKED_S` on, it starts afresh each time. A failed check repeats at every window.
+        """
+        pieces = self._unchecked
+        span_s = pieces[-1].time_s[-1] - pieces[0].time_s[0] + TOLERANCE_S
+        if span_s < self._check_after_s:
+            return
+        time_s, values, raw = (
+            np.concatenate([getattr(piece, name) for piece in pieces])
+            for name in ("time_s", "values", "raw")
+        )
+        whole = replace(pieces[-1], time_s=time_s, values=values, raw=raw, whole=False)
+        self._unchecked, self._check_after_s = [whole[time_s >= time_s[-1] - _CHECKED_S]], 0
+        self.sampler.require_channels(self.name, self._seen)
+        self.sampler.require_in_range(whole)
+        if self.sampler.detects and (problem := self.sampler.faults.dead_sensor(values)):
+            # A detector gives no window that could say so.
+            unwatched = f"seconds unwatched, since {problem}"
+            self.notes[unwatched] += max(1, round(span_s - self._checked_s))
+        self._checked_s = span_s
+        self._check_after_s = min(2 * span_s, _CHECKED_S)
+        if span_s >= _CHECKED_S:
+            self._unchecked, self._checked_s = [], 0
 
     def _forget(self) -> None:
         last_s, rate_hz = self._time_s[-1], self._clock.rate_hz
@@ -129,3 +164,15 @@ class RowStream:
                         kept[0, number] = np.append(np.nan, column[~np.isnan(column)])[-1]
             self._time_s, self._values = self._time_s[old:], kept
             self._clock.pauses_s = [p for p in self._clock.pauses_s if p >= self._time_s[0]]
+
+
+def _runs(cut: Cut) -> Iterator[Cut]:
+    """Consecutive windows with a problem, and those without, as cuts of their own."""
+    if cut.problems is None:
+        yield cut
+        return
+    bad = cut.problems.astype(bool)
+    for rows in np.split(np.arange(len(bad)), 1 + np.flatnonzero(np.diff(bad))):
+        columns = {name: column[rows] for name, column in cut.columns.items()}
+        problems = cut.problems[rows] if bad[rows[0]] else None
+        yield cut._replace(ends=cut.ends[rows], columns=columns, problems=problems)

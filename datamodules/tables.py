@@ -5,12 +5,12 @@ where the table starts, so nothing is guessed from statistics.
 """
 
 import csv
-import functools
 import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import charset_normalizer
@@ -23,6 +23,15 @@ import pyarrow.parquet
 from datamodules.cells import MISSING, Table
 from datamodules.errors import UserError
 from datamodules.files import InputFile, require_small
+from datamodules.headers import (
+    Wanted,
+    column_name,
+    is_units_row,
+    locate,
+    plain,
+    unit_in_row,
+    without_unit,
+)
 
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1252"]
 _SEPARATORS = "\t,;|"
@@ -32,6 +41,10 @@ _HEAD_BYTES, _BLOCK_BYTES = 2**14, 2**18
 
 class LayoutError(UserError):
     """The file is not the kind of table that was asked for."""
+
+    def __init__(self, message: str, missing: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.missing = missing  # the names of the columns that it lacks
 
 
 @dataclass(frozen=True)
@@ -49,73 +62,86 @@ def read_named(
     numeric: Collection[str] = (),
     own_names: bool = True,
     others: bool = False,
+    quantities: Mapping[str, str | None] | None = None,
 ) -> Table:
-    """Read a table with a header. Each mapping gives a column's name and its spellings.
+    """Read a table with a header.
 
-    The name is a spelling too, unless `own_names` is off. Of several spellings that a table has,
-    the first is taken. With `others`, the remaining columns come too, under their `column_name`,
-    and a DataFrame keeps its empty rows.
+    Args:
+        required, optional: each column's name and its spellings. Of several spellings that a
+            table has, the first is taken.
+        numeric: the columns that should hold numbers.
+        own_names: whether a column's name is one of its spellings too.
+        others: also read the remaining columns, under their `column_name`. A DataFrame then keeps
+            its empty rows.
+        quantities: the columns whose header may end in a unit, each with its quantity if known.
     """
-    spellings = {
-        name: _all_plain(*listed, *[name] * own_names)
+    measured = quantities or {}
+    wanted = tuple(
+        Wanted(name, (*listed, *[name] * own_names), name in measured, measured.get(name))
         for name, listed in {**required, **(optional or {})}.items()
-    }
+    )
 
-    def locate(header: Sequence[Hashable], where: str) -> dict[str, int]:
-        cells, found = [_plain(str(cell)) for cell in header], {}
-        for name, options in spellings.items():
-            if spelling := next((option for option in options if option in cells), None):
-                found[name] = cells.index(spelling)
-                if cells.count(spelling) > 1:
-                    raise UserError(f"{where} has {header[found[name]]} twice. Remove one.")
+    def find(header: Sequence[str], where: str) -> dict[str, int]:
+        found, cells = dict(locate(tuple(header), wanted)), list(map(plain, header))
+        if twice := [header[at] for at in found.values() if cells.count(cells[at]) > 1]:
+            raise UserError(f"{where} has {twice[0]} twice. Remove one.")
         if len(set(found.values())) < len(found):
             raise UserError(f"{where}: one column is named for two channels.")
-        if missing := [(*required[name], name)[0] for name in required if name not in found]:
-            raise LayoutError(f"{where} has no column {', '.join(missing)}.")
+        if missing := [name for name in required if name not in found]:
+            shown = ", ".join((*required[name], name)[0] for name in missing)
+            raise LayoutError(f"{where} has no column {shown}.", missing)
         if not found:
-            raise LayoutError(
-                f"{where} has no column that is wanted, such as {next(iter(spellings))}."
-            )
-        for position, cell in enumerate(header if others else ()):
+            raise LayoutError(f"{where} has no column that is wanted, such as {wanted[0].name}.")
+        if not others:
+            return found
+        for position, cell in enumerate(header):
             if position not in found.values() and cells[position]:
-                found.setdefault(column_name(str(cell)), position)
-        return found
+                short = column_name(without_unit(cell) if measured else cell)
+                found.setdefault(column_name(cell) if short in found else short, position)
+        return dict(sorted(found.items(), key=lambda item: item[1])) if measured else found
+
+    def units_in(rows: Sequence[Sequence[str]], positions: dict[str, int]) -> dict[str, str] | None:
+        """From the two rows under the header. None: the first is data."""
+        cells = ["" if cell in MISSING else cell for cell in rows[0]] if rows else []
+        numbers = [positions[name] for name in numeric if name in positions]
+        if not is_units_row(cells, numbers, rows[1] if others and len(rows) > 1 else ()):
+            return None
+        return {name: unit for name, at in positions.items() if (unit := unit_in_row(cells[at]))}
 
     if isinstance(source, pd.DataFrame) or source.name.lower().endswith(".parquet"):
         where = "The DataFrame" if isinstance(source, pd.DataFrame) else source.name
         frame = source if isinstance(source, pd.DataFrame) else _read_parquet(source)
         frame = frame.reset_index() if frame.index.name not in (None, *frame.columns) else frame
-        positions = locate(cells := frame.columns.tolist(), where)
-        columns = _from_frame(frame, positions, numeric)
+        positions, units = find(cells := list(map(_header_text, frame.columns)), where), None
+        # As pandas reads a file with a row of units.
+        if len(frame) > 1 and any(dtype.kind in "OUT" for dtype in frame.dtypes):
+            units = units_in(frame[:2].astype("string").fillna("").to_numpy().tolist(), positions)
+        columns = _from_frame(frame if units is None else frame[1:], positions, numeric)
         columns = columns if others and len(frame) else _without_empty_rows(columns, where)
-        return Table(where, columns, {name: str(cells[at]) for name, at in positions.items()})
+        return Table(where, columns, {n: cells[at] for n, at in positions.items()}, units or {})
     text = _decode(source)
-    header, most = _Line([], ",", 0, 0), 0
+    header, most, sought = _Line([], ",", 0, 0), 0, wanted[: len(required)] or wanted
     for line in _first_lines(text):
-        plain = set(map(_plain, line.cells))
-        found = sum(not plain.isdisjoint(spellings[name]) for name in required or spellings)
-        if found > most:
-            header, most = line, found
-        if found == len(required or spellings):
+        if (count := len(locate(tuple(line.cells), sought))) > most:
+            header, most = line, count
+        if count == len(sought):
             break
-    positions = locate(header.cells, source.name)
-    headers, start = {name: header.cells[at] for name, at in positions.items()}, header.end
-    if units := _units_row(
-        text, header, [positions[name] for name in numeric if name in positions]
-    ):
-        headers = {name: f"{headers[name]} {units.cells[at]}" for name, at in positions.items()}
-        start += units.end
-    return replace(_parse(text, start, header, positions, numeric, source.name), headers=headers)
-
-
-def _units_row(text: bytes, header: _Line, numeric: Sequence[int]) -> _Line | None:
-    """The line under the header, if it has words over the numbers and no number at all."""
+    positions = find(header.cells, source.name)
     lines = _first_lines(text[header.end : header.end + _HEAD_BYTES])
-    below = next((line for line in lines if line.separator == header.separator), None)
-    if not below or len(below.cells) != len(header.cells):
-        return None
-    worded = any(below.cells[at] not in MISSING for at in numeric)
-    return below if worded and not any(re.match(r"[-+.,]?\d", c) for c in below.cells) else None
+    below = list(islice((line for line in lines if line.separator == header.separator), 2))
+    units = units_in([own.cells for own in below if len(own.cells) == len(header.cells)], positions)
+    start = header.end + (0 if units is None else below[0].end)
+    headers = {name: header.cells[at] for name, at in positions.items()}
+    table = _parse(text, start, header, positions, numeric, source.name)
+    return replace(table, headers=headers, units=units or {})
+
+
+def _header_text(label: Hashable) -> str:
+    """pandas gives a header with a row of units as pairs."""
+    if not (isinstance(label, tuple) and len(label) == 2):
+        return str(label)
+    unit = None if str(label[1]).startswith("Unnamed") else unit_in_row(str(label[1]))
+    return f"{label[0]} ({unit})" if unit else str(label[0])
 
 
 def may_have(file: InputFile, word: str) -> bool:
@@ -160,20 +186,6 @@ def read_positional(
     return _parse(text, first.start, first, positions, numeric, source.name)
 
 
-def column_name(header: str) -> str:
-    return "_".join(header.casefold().split())
-
-
-@functools.lru_cache(maxsize=4096)
-def _plain(header: str) -> str:
-    return re.sub(r"[\s_\-]+", "", header).casefold()
-
-
-@functools.lru_cache(maxsize=256)
-def _all_plain(*headers: str) -> list[str]:
-    return list(map(_plain, headers))
-
-
 def _decode(file: InputFile) -> bytes:
     """The text in UTF-8."""
     matches = charset_normalizer.from_bytes(
@@ -195,9 +207,9 @@ def _first_lines(text: bytes) -> Iterator[_Line]:
     for _, line in zip(range(_MAX_TITLE_LINES), re.finditer(rb"[^\r\n]+", text), strict=False):
         head = line[0][: csv.field_size_limit()].decode(errors="ignore")
         for separator in _SEPARATORS:
-            plain = '"' not in head
+            quoted = '"' in head
             cells = (
-                head.split(separator) if plain else next(csv.reader([head], delimiter=separator))
+                next(csv.reader([head], delimiter=separator)) if quoted else head.split(separator)
             )
             yield _Line([cell.strip() for cell in cells], separator, line.start(), line.end())
 
@@ -273,11 +285,11 @@ def _read_parquet(file: InputFile) -> pd.DataFrame:
 def _from_frame(
     frame: pd.DataFrame, positions: Mapping[str, int], numeric: Collection[str]
 ) -> pa.Table:
-    columns, plain = {}, [dtype.kind in "fiu" for dtype in frame.dtypes]
+    columns, numbers = {}, [dtype.kind in "fiu" for dtype in frame.dtypes]
     # Taking columns out one by one would cost a stream more than its network does.
-    matrix = frame.to_numpy(float).T if all(plain) else None
+    matrix = frame.to_numpy(float).T if all(numbers) else None
     for name, position in positions.items():
-        if name in numeric and plain[position]:
+        if name in numeric and numbers[position]:
             values = frame.iloc[:, position].to_numpy(float) if matrix is None else matrix[position]
             columns[name] = pa.array(values, pa.float64(), from_pandas=True)
         else:

@@ -9,6 +9,8 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import PositiveFloat
 
+from datamodules.health import PROBLEM, count_problems
+from datamodules.recordings import Notes
 from datamodules.settings import Settings
 
 
@@ -57,6 +59,14 @@ class Windows:
         """The windows that a mask or an array of positions selects."""
         index = self.index.iloc[rows].reset_index(drop=True)
         return replace(self, ends=self.ends[rows], index=index)
+
+    def usable(self, notes: Notes, what: str) -> Self:
+        """Those without a problem. The others are counted, as in `windows left out`."""
+        if PROBLEM not in self.index:
+            return self
+        count_problems(self.index[PROBLEM], notes, what)
+        kept = self.take(self.index[PROBLEM].isna().to_numpy())
+        return replace(kept, index=kept.index.drop(columns=PROBLEM))
 
     def parts(self, size: int) -> Iterator[Self]:
         if len(self) <= size:

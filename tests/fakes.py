@@ -81,7 +81,7 @@ def motion(seconds=12, rate_hz=100, start_s=0):
         7.7 + 2 * step,
         0.2 * step,
         0.9 * stride,
-        0.1 + 0 * step,
+        0.1 + 0.05 * step,
     ]
     names = ["time_s", "acc_x", "acc_y", "acc_z", "gyro_x", "gyro_y", "gyro_z"]
     return pd.DataFrame(dict(zip(names, columns, strict=True)))
@@ -135,7 +135,7 @@ def knocks(count=6):
     time_s = np.arange(200 * count + 100) / 100
     since_s, number = (time_s + 1) % 2, (time_s + 1) // 2
     ringing = 6 * np.exp(-8 * since_s) * np.sin(25 * since_s) * (number > 0)
-    turns = [np.cos(number), np.sin(number), 0.2, 0.01 * number, 0, 0.1 * np.cos(3 * number)]
+    turns = [np.cos(number), np.sin(number), 0.2, 0.01 * number, 0.02, 0.1 * np.cos(3 * number)]
     names = ["acc_x", "acc_y", "acc_z", "gyro_x", "gyro_y", "gyro_z"]
     return pd.DataFrame(
         {"time_s": time_s} | {n: ringing * t for n, t in zip(names, turns, strict=True)}

@@ -80,6 +80,7 @@ def test_events_are_the_runs_of_positive_windows(roadzoo, run, drives):
 def test_a_calm_drive_has_no_event_and_that_is_no_error(roadzoo, run, drives):
     calm = pd.read_csv(drives / "drives/v1_1.csv")
     calm.iloc[:, 1:] = [10.0, 20, 0, 0, 0, 0]
+    calm.iloc[:, 1:-1] += np.random.default_rng(0).normal(0, 0.05, (len(calm), 5))
     calm.to_csv("calm.csv", index=False)
     result = roadzoo("predict", run / "model", "calm.csv", "--format", "events")
     assert (result.code, result.out) == (0, "recording,start_s,end_s,peak_score,alarm_s\n")

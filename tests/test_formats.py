@@ -21,8 +21,8 @@ import fakes
 INPUTS = {
     "collision_time": fakes.clip(1, rows=200),
     "crash_detection": fakes.clip(1),
-    "vru": fakes.motion(rate_hz=250),
-    "impact": fakes.knocks(),
+    "vru": fakes.motion(rate_hz=250).assign(gyro_z=0.1),
+    "impact": fakes.knocks().assign(gyro_y=0.0),
     "lethality": fakes.accidents(),
 }
 

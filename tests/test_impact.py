@@ -145,7 +145,7 @@ def test_a_strange_event_is_unknown_and_a_calm_recording_has_no_row(roadzoo, imp
     )
     frame.loc[700:740, "acc_y"] += 5 * np.sin(np.arange(41) * 1.3)
     assert model.predict(frame)["prediction"].tolist() == ["unknown", "unknown"]
-    with pytest.raises(zoo.UserError, match=r"set data\.units\.acc=g"):
+    with pytest.raises(zoo.UserError, match=r"add data\.units\.acc=g"):
         model.predict(parked().div([9.81] * 3 + [1] * 4))
 
 

@@ -75,7 +75,7 @@ def test_the_folds_and_scores_are_scikit_learn_s(run):
     assert all(text in page for text in [*titles, "associations, not causes"])
 
 
-def test_every_row_gets_a_risk_whatever_it_lacks(roadzoo, run):
+def test_every_row_is_kept_whatever_it_lacks(roadzoo, run):
     rows = table(30, seed=1).drop(columns=["fatal", "injury"]).astype(object)
     clean = zoo.load(run / "model").predict(rows)
     rows.loc[1, ["latitude", "longitude"]] = [-2348586772, "here"]
@@ -86,14 +86,14 @@ def test_every_row_gets_a_risk_whatever_it_lacks(roadzoo, run):
     rows.to_csv("new.csv", index=False)
     result = roadzoo("predict", run / "model", "new.csv", "--out", "risks.csv")
     found = pd.read_csv("risks.csv")
-    assert list(found) == ["row", "score", "prediction"]
+    assert list(found) == ["row", "score", "prediction", "problem"]
     assert found["row"].tolist() == list(range(30))
-    assert found["score"].between(0, 1).all()
+    assert found["score"].between(0, 1).tolist() == [row != 5 for row in range(30)]
     np.testing.assert_allclose(found["score"][6:], clean["score"][6:], atol=1e-6)
     assert "impossible values of latitude taken as missing: 2" in result.err
     rows.loc[6] = None
     assert len(zoo.load(run / "model").predict(rows)) == 30
-    assert len(zoo.load(run / "model").predict(rows[6:7])) == 1
+    assert len(zoo.load(run / "model").predict(rows[7:8])) == 1
     rows.drop(columns="road").to_csv("less.csv")
     assert "gives no road" in roadzoo("predict", run / "model", "less.csv").refusal()
     assert "reads a table, not a stream" in roadzoo("watch", run / "model").refusal()

@@ -74,7 +74,8 @@ def test_units_in_headers_and_a_stated_rate():
     below = files.InputFile.of("log.csv", text.encode())
     for found in (read(own), read(below), read(own.iloc[:, 1:], rate_hz=100)):
         np.testing.assert_allclose(found.time_s, clean["time_s"], atol=1e-9)
-        np.testing.assert_allclose(pd.DataFrame(found.signals), clean.iloc[:, 1:], atol=1e-5)
+        values = fakes.sampler().fit([found]).readings(found, Counter()).values
+        np.testing.assert_allclose(values, clean.iloc[:, 1:], atol=1e-5)
     with pytest.raises(zoo.UserError, match=r"state data\.rate_hz"):
         read(own.iloc[:, 1:])
     with pytest.raises(zoo.UserError, match="not hours, minutes and seconds"):
@@ -102,7 +103,7 @@ def test_a_stream_follows_a_clock_across_midnight_or_none(trained, clock):
     own = (
         rows.assign(time_s=written(rows["time_s"], clock)) if clock else rows.drop(columns="time_s")
     )
-    stream = trained.model.stream(rate_hz=100)
+    stream = trained.model.stream(**({} if clock else {"rate_hz": 100}))
     found = pd.concat(
         [stream.push(own[at : at + 70]) for at in range(0, len(own), 70)], ignore_index=True
     )
@@ -146,8 +147,9 @@ def test_wild_times_and_oversized_input_allocate_nothing(roadzoo, trained):
     assert len(trained.model.predict(wild)) == 4
     burst = rows.assign(time_s=np.append(np.arange(200) * 1e-9, 0.2 + np.arange(300) / 100))
     assert trained.model.predict(burst)["score"].notna().all()
-    huge = ["sampler.rate_hz=1e8", "sampler.min_rate_hz=null"]
-    assert "the limit is 100,000,000" in roadzoo("train", *PEOPLE, *huge).refusal()
+    sparse = fakes.recording([0, 1e9, 2e9])
+    with pytest.raises(zoo.UserError, match="the limit is 100,000,000"):
+        fakes.sampler(max_gap_s=1e10).fit([sparse])
     with zipfile.ZipFile("bomb.xlsx", "w") as book:
         book.writestr("sheet.xml", "")
         book.infolist()[0].file_size = files.MAX_FILE_BYTES + 1

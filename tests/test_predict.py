@@ -46,10 +46,10 @@ def test_a_file_without_labels_a_frame_and_standard_output_agree(roadzoo, any_ru
     assert_same(pd.read_csv(io.StringIO(printed)), predictions)
 
 
-@pytest.mark.parametrize(("start", "end"), [(0, 101), (0, 163), (5, 220), (85, 200)])
+@pytest.mark.parametrize(("start", "end"), [(0, 101), (0, 163), (5, 220), (75, 200)])
 def test_cutting_a_recording_changes_no_prediction_that_is_left(any_run, start, end):
     model, frame = zoo.load(any_run / "model"), fakes.clip(1)
-    frame.loc[70:95, [4, 9, 77]] = None  # a filled hole must not carry anything across the cut
+    frame.loc[70:82, [4, 9, 77]] = None  # a filled hole must not carry anything across the cut
     whole, part = model.predict(frame), model.predict(frame[start:end])
     assert model.context_s == 10
     kept = whole["time_s"].between(start / 10 + model.context_s, (end - 1) / 10)

@@ -98,7 +98,7 @@ def without(tables, name):
         (WALK.assign(gyro_x=WALK["gyro_x"][::10]), "too slow: it has gyro_x at 10 Hz"),
         (WALK.assign(time_s=WALK["time_s"] * 1000), "data.units.time"),
         (WALK * [1, *[1 / 9.81] * 3, 1, 1, 1], "data.units.acc=g"),
-        (WALK * [1, *[1000 / 9.81] * 3, 1, 1, 1], "its unit is another"),
+        (WALK * [1, *[1000 / 9.81] * 3, 1, 1, 1], "looks like mg"),
         (WALK * [1, 1, 1, 1, 57, 57, 57], "data.units.gyro=deg/s"),
         (WALK - [0, 1, 6, 7.7, 0, 0, 0], "it lacks gravity"),
         (WALK.iloc[:, :4], "lacks gyro_x, gyro_y, gyro_z"),

@@ -168,7 +168,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(roadzoo, on_study, tmp_p
         ("task=vru task.vulnerable=[walk,Car]", "car is listed as vulnerable and"),
         ("task=vru stack.others=[resnet9]", "no model resnet9"),
         ("task=vru encoder.recurrence.dimension=99", "does not fit in"),
-        ("task=vru data=recordings data.units.acc=kg", "units.acc may be"),
+        ("task=vru data=recordings data.units.acc=kg", "no unit of acceleration"),
         ("stack=forest", "needs a task with classes"),
         ("model=autoencoder classifier=none", "gives only features"),
         ("model=boosting classifier=svm", "is a classifier itself"),

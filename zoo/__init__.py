@@ -3,13 +3,13 @@
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from datamodules.errors import UserError
+from datamodules.errors import ResultWarning, UserError
 
 if TYPE_CHECKING:
     from zoo.api import Result
     from zoo.model import Model
 
-__all__ = ["UserError", "load", "train"]
+__all__ = ["ResultWarning", "UserError", "load", "train"]
 __version__ = "0.2.0"
 
 

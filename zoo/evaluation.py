@@ -7,16 +7,26 @@ import pandas as pd
 
 from datamodules.errors import UserError
 from datamodules.recordings import Notes, Recording
+from datamodules.splits import group_key
 from zoo.model import Model
 from zoo.scoring import Score, score, with_missed
 
+TRAINED_ON = "recordings or tables that the model was trained on"
+
 
 def evaluate(model: Model, lots: Iterable[Sequence[Recording]], notes: Notes) -> dict[str, Score]:
-    frames = []
+    frames, spellings = [], dict[tuple[str, ...], str]()
+
+    def group_of(recording: Recording) -> str:
+        """Without groups, the bootstrap draws recordings."""
+        name = recording.group
+        return spellings.setdefault(group_key(name), name) if name else recording.name
+
     for lot in lots:
-        # Without groups, the bootstrap draws recordings.
-        recordings = [replace(own, group=own.group or own.name) for own in lot]
+        recordings = [replace(own, group=group_of(own)) for own in lot]
+        notes[TRAINED_ON] += model.sampler.count_trained_on(recordings)
         windows = model.task.label(model.sampler(recordings, notes), recordings)
+        windows = windows.usable(notes, f"{model.task.unit} left out")
         labelled = [own for own in recordings if own.events is not None]
         known = windows.index["target"].notna()
         if model.task.scores_unlabelled:

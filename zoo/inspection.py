@@ -1,22 +1,26 @@
 """What a path holds: its format, and the settings that read it."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from datamodules.clocks import TIME
 from datamodules.errors import UserError
 from datamodules.exports import is_export
 from datamodules.files import InputFile, list_tables
-from datamodules.motion import SENSORS, steady_pulls, too_fast
+from datamodules.headers import column_name
+from datamodules.health.scale import OtherUnit
 from datamodules.readers.accidents import OUTCOME
-from datamodules.recordings import Notes, Recording
+from datamodules.recordings import CATEGORY, Notes, Recording
+from datamodules.samplers import build_sampler
+from datamodules.samplers.signals import SignalSampler
+from datamodules.signals import KNOWN, TIME, convert, model_unit
 from datamodules.sources import Reader, build_source
-from datamodules.tables import column_name, header_of
+from datamodules.tables import header_of
 from zoo import config
 
 _SIGNAL_HEADERS = {
@@ -41,6 +45,7 @@ class Found:
     settings: list[str]  # overrides, beyond data and data.path
     recordings: list[Recording]
     notes: Notes
+    problems: tuple[str, ...] = ()  # why a model would refuse some of the recordings
 
     @property
     def is_table(self) -> bool:
@@ -58,7 +63,7 @@ class Found:
         modes, events = (
             config.compose([f"task={task}"])["task"] for task in ("vru", "crash_detection")
         )
-        phone = all({"acc_x", "acc_y"} <= r.signals.keys() for r in self.recordings)
+        phone = any({"acc_x", "acc_y"} <= r.signals.keys() for r in self.recordings)
         if phone and labels & {*modes["vulnerable"], *modes["not_vulnerable"]}:
             return ["vru"]
         if labels & {*events["crashes"], *events["near_crashes"]} or not phone:
@@ -81,11 +86,11 @@ def examine(path: Path, given: list[str]) -> Found:
     found = _read(path, kind, settings)
     # The unit of time comes first, since the others are judged second by second.
     while kind == "recordings" and (
-        unit := next((w for w in _units(found) if w.split("=")[0] not in named), None)
+        unit := next((w for w in _units(found) if w.split("=")[0].lstrip("+") not in named), None)
     ):
-        named.add(unit.split("=")[0])
+        named.add(unit.split("=")[0].lstrip("+"))
         found = _read(path, kind, [*found.settings, unit])
-    return found
+    return found if found.is_table else _examined(found)
 
 
 def _read(path: Path, kind: str, settings: list[str]) -> Found:
@@ -95,7 +100,9 @@ def _read(path: Path, kind: str, settings: list[str]) -> Found:
     notes: Notes = Counter()
     reader = build_source(section | {"path": str(path)}).settled(notes)
     assert isinstance(reader, Reader)
-    return Found(kind, settings, list(reader.read(path, notes)), notes)
+    recordings = list(reader.read(path, notes))
+    reader.require_settings_used(notes)
+    return Found(kind, settings, recordings, notes)
 
 
 def _guess(path: Path, kind: str | None) -> tuple[str, list[str]]:
@@ -153,14 +160,50 @@ def _overrides(roles: dict[str, str]) -> list[str]:
 
 
 def _units(found: Found) -> Iterator[str]:
-    """Those that the readings themselves betray."""
+    """The settings for units that the readings themselves betray."""
     first = found.recordings[0]
-    signals = {name: own for name, own in first.signals.items() if isinstance(own, np.ndarray)}
-    if 0 < first.rate_hz < 0.3 and not (first.time_s % 1).any():
+    if 0 < first.rate_hz < 0.3 and not (first.time_s % 1).any() and TIME in first.assumed:
         yield "data.units.time=ms"
-    if set(SENSORS["acc"]) <= signals.keys():
-        pulls = steady_pulls(first.time_s, signals)
-        if np.mean((pulls > 0.8) & (pulls < 1.5)) > 0.7:
-            yield "data.units.acc=g"
-    if any(too_fast(signals[axis]) for axis in signals.keys() & SENSORS["gyro"]):
-        yield "data.units.gyro=deg/s"
+    errors = [_problem(own, Counter()) for own in found.recordings[:_MOST_FILES]]
+    settings = Counter(own.setting for own in errors if isinstance(own, OtherUnit) and own.setting)
+    # A setting holds for every file, so none may be sound without it.
+    for setting, _ in settings.most_common(1) if 2 * settings.total() > len(errors) else ():
+        yield setting
+
+
+def _problem(recording: Recording, notes: Notes) -> UserError | None:
+    """What any model would refuse it for."""
+    names = [name for name in recording.signals if name in KNOWN]
+    if not (names := [name for name in names if recording.units[name] != CATEGORY]):
+        return None
+    channels = [{"name": name, "unit": KNOWN[name].unit} for name in names]
+    sampler = build_sampler(_window_settings() | {"signals": {"channels": channels, "rate_hz": 1}})
+    assert isinstance(sampler, SignalSampler)
+    try:
+        sampler.require_sound(sampler.readings(recording, notes))
+    except UserError as error:
+        return error
+    return None
+
+
+@functools.cache
+def _window_settings() -> config.Config:
+    return dict(config.compose(["task=crash_detection"])["sampler"])
+
+
+def _examined(found: Found) -> Found:
+    """With its problems, and with the known signals in their own units."""
+    problems = [str(error) for own in found.recordings if (error := _problem(own, found.notes))]
+
+    def converted(own: Recording) -> Recording:
+        signals, units = dict(own.signals), dict(own.units)
+        for name, values in own.signals.items():
+            if isinstance(values, np.ndarray):
+                units[name] = model_unit(name, [own.units[name]])
+                where = f"Recording {own.name}"
+                signals[name] = convert(values, name, own.units[name], units[name], where)
+        return replace(own, signals=signals, units=units)
+
+    return replace(
+        found, recordings=list(map(converted, found.recordings)), problems=tuple(problems)
+    )

@@ -43,3 +43,11 @@ def precision_curve(predictions: pd.DataFrame) -> Callable[[np.ndarray], float]:
         return float(own @ (hits[first_positive] / np.maximum(said[first], 1e-12)) / hits[0])
 
     return average_precision
+
+
+def auc(positive: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float:
+    """The area under the ROC curve, for rows in order of score. Ties count half."""
+    level = np.cumsum(np.diff(score, prepend=score[0]) > 0)
+    hits, calm = np.bincount(level, weight * positive), np.bincount(level, weight * ~positive)
+    pairs = hits.sum() * calm.sum()
+    return float((hits * (calm.cumsum() - calm / 2)).sum() / pairs) if pairs else np.nan

@@ -26,6 +26,7 @@ class Prepared:
     validation: Windows
     test: Windows
     missed: pd.DataFrame | None  # labelled events of the test groups that gave no window
+    reused: int  # test recordings that the model which is fine-tuned was trained on
 
     @property
     def split_fingerprint(self) -> str:

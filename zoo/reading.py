@@ -104,6 +104,8 @@ def _unpack(arrays: Arrays, asked: Source) -> tuple[Source, Dataset, Notes]:
                 signals=signals,
                 events=None if events is None else tuple(Event(*event) for event in events),
                 pauses_s=tuple(own["pauses_s"]),
+                assumed=tuple(own["assumed"]),
+                added=tuple(own["added"]),
             )
         )
     folds: Path | None = asked.folds_file if isinstance(asked, Reader) else None

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
+from datamodules.health import PROBLEM, count_problems
 from datamodules.recordings import Notes, Recording
 from datamodules.samplers.signals import SignalSampler
 from datamodules.streams import RowStream
@@ -37,6 +38,7 @@ class Stream:
         self.notes: Notes = Counter()  # what was skipped or repaired
         self._rows: RowStream | None = None
         self._follow = model.estimator.follower()
+        self._answered = False
         self._nothing: pd.DataFrame | None = None
 
     def push(self, samples: Samples) -> pd.DataFrame:
@@ -58,7 +60,7 @@ class Stream:
         if len(found) == 1:
             return pd.DataFrame(found[0], copy=False)
         if found:
-            return pd.concat(map(pd.DataFrame, found), ignore_index=True)
+            return pd.concat(map(pd.DataFrame, found), ignore_index=True).infer_objects()
         if self._nothing is None:
             self._nothing = self.model.no_predictions()
         return self._nothing.copy(deep=False)
@@ -70,10 +72,25 @@ class Stream:
         found, task = [], self.model.task
         for cut, follows in self._rows.push(piece):
             windows = self._sampler.windows(cut, _blank_index(len(cut.ends)))
-            answers = task.answers(self._follow(windows, follows), windows)
+            if cut.problems is None:
+                answers = task.answers(self._follow(windows, follows), windows)
+            else:
+                answers = self._unanswered(len(windows))
+                count_problems(cut.problems, self.notes, f"{task.unit} without a score")
             place = {
                 "recording": np.full(len(windows), piece.name, object),
                 "time_s": task.judged_s(cut.columns["time_s"]),
             }
-            found.append(place | answers | cut.columns | place)
+            problems = {} if cut.problems is None else {PROBLEM: cut.problems}
+            found.append(place | answers | cut.columns | place | problems)
+        if found and not self._answered:
+            self.model.reader.require_settings_used(self.notes)
+            self._answered = True
         return found
+
+    def _unanswered(self, count: int) -> Columns:
+        columns = self.table([]).drop(columns=["recording", "time_s"])
+        kinds = {
+            name: float if own.kind in "fi" else object for name, own in columns.dtypes.items()
+        }
+        return {name: np.full(count, np.nan, kind) for name, kind in kinds.items()}

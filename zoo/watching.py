@@ -13,7 +13,8 @@ import pandas as pd
 from datamodules.blocks import MAX_HEAD_LINES, is_data
 from datamodules.errors import UserError
 from datamodules.files import InputFile
-from datamodules.recordings import REORDERED, REPEATED, Notes, Recording
+from datamodules.health import PROBLEM
+from datamodules.recordings import READ_WITH, REORDERED, REPEATED, Notes, Recording
 from zoo.model import Model
 from zoo.stream import Stream
 
@@ -43,7 +44,7 @@ class Watcher:
         self.rows = self.predictions = 0
         self.refused = False  # whether the model could not use a sender's rows
         self._senders: OrderedDict[str, _Sender] = OrderedDict()
-        model.stream()  # refuses a model that cannot stream
+        Stream(model)  # refuses a model that cannot stream
 
     def receive(self, lines: Iterable[tuple[str, bytes]]) -> None:
         """Lines in the order of their arrival, each with where it came from."""
@@ -77,7 +78,7 @@ class Watcher:
         self._predict(name, self._senders[name], piece)
 
     def _new_sender(self) -> _Sender:
-        stream = self.model.stream()
+        stream = Stream(self.model)
         stream.notes = self.notes
         return _Sender(stream)
 
@@ -121,6 +122,7 @@ class Watcher:
             self._read(name, sender, rows[len(rows) // 2 :])
             return
         self.notes[MALFORMED] += len(rows) - sum(len(piece.time_s) for piece in pieces)
+        self.notes |= Counter({what: 1 for what in notes if what.startswith(READ_WITH)})
         sender.started = True
         for piece in pieces:
             self._predict(name, sender, piece)
@@ -131,15 +133,21 @@ class Watcher:
             found = sender.stream.feed(piece)
         except UserError as error:
             self.refused = True
+            self.notes["rows refused"] += len(piece.time_s)
             self._warn_once(
                 name, sender, "refused", str(error).replace(f"Recording {piece.name}", "It")
             )
             return
         for columns in found:
             del columns["recording"]
-            values = zip(*(column.tolist() for column in columns.values()), strict=True)
+            cells = [column.tolist() for column in columns.values()]
+            if PROBLEM in columns:
+                cells = [[None if pd.isna(cell) else cell for cell in own] for own in cells]
+                self._warn_once(name, sender, PROBLEM, f"no score while {columns[PROBLEM][0]}.")
+            values = zip(*cells, strict=True)
             lines = [{"sender": name, **dict(zip(columns, row, strict=True))} for row in values]
-            self.predictions += len(lines)
+            self.predictions += 0 if PROBLEM in columns else len(lines)
+            self.refused |= PROBLEM in columns
             self.write("".join(f"{json.dumps(line)}\n" for line in lines))
 
     def _warn_once(self, name: str, sender: _Sender, kind: str, text: str) -> None:

@@ -13,6 +13,7 @@ columns: # headers, where they are not these names; all but the outcome may be a
   people: null
   vehicles: null
 fatal: [] # the outcome's values that mean a death, if it is written in another way
+survived: [] # values that mean no death, though they read like one
 inputs: null # the other columns that a model may read; null: all but identifiers and free text
 categories: [] # inputs whose numbers are codes, such as a road's
 date_order: null # day_first or month_first, where the dates themselves do not show it

@@ -10,3 +10,4 @@ near_crashes: [near_crash]
 calm: [calm, normal, none, no_crash]
 crashes_only: false # leave out the recordings with a near-crash
 short_events: hold # one of half a span or less counts where the span holds its middle; or ignore
+allow: [] # channels that may all but give the label away

@@ -6,3 +6,4 @@ kind: vru
 vulnerable: [walk, run, bike] # a label in neither list is refused
 not_vulnerable: [car, bus, train, metro, tram]
 classes: binary # or modes: the labels themselves
+allow: [] # channels that may all but give the label away

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,20 +13,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import field_validator
 
-from datamodules import calendar
+from datamodules import calendar, outcomes
 from datamodules.cells import Table, plain_code
-from datamodules.errors import UserError
+from datamodules.errors import Refuse, UserError, stop
 from datamodules.files import InputFile, list_tables
+from datamodules.headers import column_name
 from datamodules.recordings import CATEGORY, Categories, Dataset, Notes, Recording
+from datamodules.repeats import accident_numbers
 from datamodules.sources import Reader
-from datamodules.tables import LayoutError, column_name, read_named
+from datamodules.tables import LayoutError, read_named
 
 OUTCOME, DATE, INJURY, PLACE = "outcome", "date", "injury", ("latitude", "longitude")
+ACCIDENT = "accident number"  # of each row, where some rows are one accident
 ROLES = (OUTCOME, DATE, "time", *PLACE, "type", "road", INJURY, "people", "vehicles")
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DERIVED = ("month", "day", "weekday", "hour", "half_day", "cluster", "people_per_vehicle")
-_YES = ("yes", "y", "true", "fatal", "lethal", "sim")
-_NO = ("no", "n", "false", "non-fatal", "non_fatal", "nonfatal", "not fatal", "not-lethal", "não")
 _TOTALS = ("total", "totals", "grand total", "sum", "soma", "summe", "gesamt")
 _IDENTIFIER = re.compile(r"(.*_)?(id|index|uuid|reference|row)|unnamed.*")
 
@@ -35,6 +37,7 @@ Columns = dict[str, np.ndarray | Categories]
 class Accidents(Reader):
     columns: dict[str, str | None]  # for each role, its header if that is another
     fatal: tuple[str, ...]
+    survived: tuple[str, ...] = ()
     inputs: tuple[str, ...] | None
     categories: tuple[str, ...]
     date_order: calendar.DateOrder | None
@@ -47,9 +50,17 @@ class Accidents(Reader):
             raise ValueError(f"{unknown[0]} is no role. Name other columns in data.inputs.")
         return columns
 
+    @field_validator("inputs", "categories")
+    @classmethod
+    def _as_column_names(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return names and tuple(map(column_name, names))
+
     def with_settings(self, changes: Mapping[str, Any]) -> Reader:
+        if fixed := changes.keys() & {"path", "inputs", "categories"}:
+            raise UserError(f"There is no setting data.{min(fixed)} for a trained model.")
         columns = self.columns | changes.get("columns", {})
-        return self.check({**self.plain(), **changes, "columns": columns}, "data")
+        forgotten: dict[str, Any] = {"survived": []} if "fatal" in changes else {}
+        return self.check({**self.plain(), **forgotten, **changes, "columns": columns}, "data")
 
     def files(self, path: Path) -> list[InputFile]:
         return list_tables(path)
@@ -58,8 +69,11 @@ class Accidents(Reader):
         """Which columns are inputs and which are text, and how dates and hours are written."""
         table = self._joined(self.location, notes, training=True)
         names = [name for name in table.names if name not in ROLES]
-        inputs, categories = [], set(map(column_name, self.categories))
-        for name in map(column_name, names if self.inputs is None else self.inputs):
+        inputs, categories = [], set(self.categories)
+        if lacking := sorted(categories - {*table.names}):
+            raise UserError(f"{table.where} has no column {lacking[0]} for data.categories.")
+        ids = self._accidents(table)[1] if self.inputs is None else []
+        for name in names if self.inputs is None else self.inputs:
             if name not in names:
                 raise UserError(
                     f"{table.where} has no column {name} for data.inputs, or it has a role."
@@ -70,13 +84,17 @@ class Accidents(Reader):
             numbers = counts @ (pc.binary_length(numerals).to_numpy() > 0)
             if numbers < 0.9 * counts.sum():
                 categories.add(name)
-            if self.inputs is None and (flaw := _flaw(table, name, counts, name in categories)):
+            flaw = "it numbers the accidents" if name in ids else None
+            if self.inputs is None and (
+                flaw := flaw or self._flaw(table, name, counts, categories)
+            ):
                 notes[f"column {name} left out: {flaw}"] = 1
             else:
                 inputs.append(name)
         dates, clocks = self._calendar(table)
         found = {
             "inputs": tuple(inputs),
+            "survived": self._survived(table),
             "categories": tuple(name for name in inputs if name in categories),
             "date_order": dates and calendar.date_order(dates, self.date_order, table.where),
             "hhmm": bool(clocks and calendar.is_hhmm(clocks)) if self.hhmm is None else self.hhmm,
@@ -84,11 +102,56 @@ class Accidents(Reader):
         return self.model_copy(update=found)
 
     def load(self, notes: Notes) -> Dataset:
-        return Dataset(
-            [self.records(self._joined(self.location, notes, training=True), notes, True)]
-        )
+        table = self._joined(self.location, notes, training=True)
+        rows = self.records(table, notes, training=True)
+        if (accidents := self._accidents(table)[0]) is not None:
+            repeats = len(accidents) - 1 - int(accidents.max())
+            notes["rows of an earlier row's accident, kept in its fold"] += repeats
+            rows = replace(rows, signals={**rows.signals, ACCIDENT: accidents})
+        return Dataset([rows])
 
-    def read(self, path: Path, notes: Notes) -> Iterator[Recording]:
+    def _accidents(self, table: Table) -> tuple[np.ndarray | None, list[str]]:
+        return accident_numbers(table, [name for name in (DATE, "time") if name in table])
+
+    def _survived(self, table: Table) -> tuple[str, ...]:
+        """The outcome's other values. Refuses one that reads like a death."""
+        values, fatal = (
+            table.categories(OUTCOME, _category).present(),
+            set(map(_category, self.fatal)),
+        )
+        listed = set(map(_category, self.survived))
+        if not fatal:
+            return tuple(listed)
+        shown = ", ".join(values[:8])[:200]
+        if fatal.isdisjoint(values):
+            raise UserError(f"The outcome in {table.where} holds {shown}, and none of data.fatal.")
+        header = self.columns.get(OUTCOME) or ""
+        if unclear := [v for v in outcomes.doubtful(values, fatal, header) if v not in listed]:
+            words = ",".join(f'"{value}"' for value in [*sorted(fatal), *unclear[:4]])
+            raise UserError(
+                f"The outcome in {table.where} also holds {', '.join(unclear[:4])[:200]}, which "
+                f"may mean a death. Write 'data.fatal=[{words}]', or list it in data.survived."
+            )
+        return tuple(sorted(listed | {*outcomes.presumed_survived(values, fatal)}))
+
+    def _flaw(self, table: Table, name: str, counts: np.ndarray, texts: set[str]) -> str | None:
+        """Why a column that nobody named is no input."""
+        if len(counts) < 2 and counts.sum() in (0, len(table)):
+            return "it never changes"
+        if _IDENTIFIER.fullmatch(name) or (name in texts and len(counts) > max(20, len(table) / 2)):
+            return "it names or describes single rows"
+        if name in texts:
+            return None
+        cells = table.categories(name).names[:1000] if len(counts) > 0.99 * len(table) else ()
+        if cells and all(cell.isdecimal() for cell in cells):
+            return "it numbers the rows"
+        try:
+            self._numbers(table, name)
+        except UserError:
+            return "its numbers are ambiguous"
+        return None
+
+    def read(self, path: Path, notes: Notes, refuse: Refuse = stop) -> Iterator[Recording]:
         yield self.records(self._joined(path, notes, training=False), notes)
 
     def read_table(
@@ -139,7 +202,7 @@ class Accidents(Reader):
             people, vehicles = (np.asarray(signals[name]) for name in ("people", "vehicles"))
             signals["people_per_vehicle"] = people / np.maximum(vehicles, 1)
         if OUTCOME in table:
-            signals[OUTCOME] = self._outcome(table, training)
+            signals[OUTCOME] = self._outcome(table, training, notes)
         signals |= self._extra(table)
         units = {n: CATEGORY if isinstance(v, Categories) else "number" for n, v in signals.items()}
         return Recording(table.where, np.arange(len(table), dtype=float), signals, units, 1.0)
@@ -155,27 +218,31 @@ class Accidents(Reader):
         if plain:
             texts = pc.replace_substring(texts, ",", ".")
             texts = pc.if_else(pc.greater(pc.count_substring(texts, "."), 1), "", texts)
-        distinct = pa.table({name: texts})
-        try:
-            values = Table(table.where, distinct).numbers([name])[0]
-        except UserError as error:  # its row is a place among the distinct values
-            raise UserError(re.sub(r", data row \d+", "", str(error))) from None
-        return np.asarray(values[cells.indices.to_numpy()])
+        distinct, rows = Table(table.where, pa.table({name: texts})), cells.indices.to_numpy()
+        values = distinct.numbers([name], lenient=True)[0]
+        odd = np.isnan(values) & (pc.binary_length(texts).to_numpy() > 0)
+        if odd[rows].sum() > max(5, len(rows) / 100):  # fewer count as missing
+            try:
+                distinct.numbers([name])
+            except UserError as error:  # its row is a place among the distinct values
+                raise UserError(re.sub(r", data row \d+", "", str(error))) from None
+        return np.asarray(values[rows])
 
-    def _outcome(self, table: Table, training: bool) -> np.ndarray:
-        cells, fatal = table.categories(OUTCOME, _category), set(map(_category, self.fatal))
-        known: dict[str, bool] = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
-        known |= {text: text != "0" for text in cells.names if text.isdecimal()}
-        if fatal:
-            known = {text: text in fatal for text in cells.names}
+    def _outcome(self, table: Table, training: bool, notes: Notes) -> np.ndarray:
+        cells = table.categories(OUTCOME, _category)
+        lists = (set(map(_category, listed)) for listed in (self.fatal, self.survived))
+        known = outcomes.meanings(cells.names, *lists)
         values = np.array([*(known.get(text, np.nan) for text in cells.names), np.nan], np.float32)
         unknown = np.isnan(values[cells.codes]) & (cells.codes >= 0)
         share = values[cells.codes][~np.isnan(values[cells.codes])].sum() / len(table)
-        if training and (unknown.mean() > 0.05 or not 0 < share < 0.5):
+        if training and ((unknown.mean() > 0.05 and not self.fatal) or not 0 < share < 0.5):
             raise UserError(
                 f"The outcome in {table.where} holds {', '.join(cells.present()[:8])[:200]}, of "
                 f"which {share:.0%} read as fatal. Name the fatal values, as in 'data.fatal=[1]'."
             )
+        if unknown.any():
+            shown = ", ".join(cells[unknown].present()[:3])[:80]
+            notes[f"outcomes that are neither fatal nor survived ({shown})"] += int(unknown.sum())
         return values[cells.codes]
 
     def _calendar(self, table: Table) -> tuple[Categories | None, Categories | None]:
@@ -246,18 +313,6 @@ def _category(text: str) -> str:
     """A spreadsheet or pandas may write the code 116 as 116.0, or as 1.16E+02."""
     text = plain_code(text) if "+" in text else text
     return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(text.casefold().split()))
-
-
-def _flaw(table: Table, name: str, counts: np.ndarray, text: bool) -> str | None:
-    if len(counts) < 2 and counts.sum() in (0, len(table)):
-        return "it never changes"
-    if _IDENTIFIER.fullmatch(name) or (text and len(counts) > max(20, len(table) / 2)):
-        return "it names or describes single rows"
-    if not text and len(counts) > 0.99 * len(table):
-        cells = table.categories(name).names[:1000]
-        if all(cell.isdecimal() for cell in cells):
-            return "it numbers the rows"
-    return None
 
 
 COMPONENT = Accidents

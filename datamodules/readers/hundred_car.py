@@ -3,6 +3,7 @@
 Every channel is computed from its own row alone, so no sample depends on an earlier or later one.
 """
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,15 +12,25 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from datamodules import units
 from datamodules.cells import Table
 from datamodules.files import InputFile
-from datamodules.recordings import CATEGORY, Categories, Event, Notes, Recording, time_order
+from datamodules.recordings import (
+    CATEGORY,
+    Categories,
+    Event,
+    Notes,
+    Recording,
+    row_hashes,
+    time_order,
+)
+from datamodules.signals import OWN_SCALE
 from datamodules.sources import TableReader
 from datamodules.tables import read_positional
 
 RATE_HZ = 10.0
 UNITS = {
-    "pedal": "vehicle's own scale",
+    "pedal": OWN_SCALE,
     "speed": "m/s",
     "yaw_rate": "deg/s",
     "lateral_acceleration": "m/s²",
@@ -43,7 +54,7 @@ UNITS = {
     "rear_range_rate": "m/s",
 }
 
-_G, _FOOT, _INCH, _MPH = 9.80665, 0.3048, 0.0254, 0.44704
+_FOOT, _INCH, _MPH = units.FOOT, units.INCH, units.MPH
 _MAX_G, _MAX_MPH, _MAX_RANGE_M, _MAX_RANGE_RATE_M_S = 20, 120, 150, 60
 _HALF_LANE_M, _CUT_IN_M = 1.8, 3.0
 
@@ -116,7 +127,9 @@ class HundredCar(TableReader):
         values = table.numbers(list(_NUMERIC))
         table.require("sync", values[0] % 1 == 0, "is not a whole number")
         for event, members in table.split_by("event"):
-            columns = values.take(members[time_order(values[0, members], notes)], axis=1)
+            hashes = functools.partial(_hashes, values, members)
+            order = time_order(values[0, members], notes, hashes, table.where)
+            columns = values.take(members[order], axis=1)
             raw = dict(zip(_SCALARS, columns, strict=False))
             signals = _signals(raw, radar=columns[len(_SCALARS) :], notes=notes)
             time_s = (raw["sync"] - raw["sync"][0]) / RATE_HZ
@@ -126,6 +139,10 @@ class HundredCar(TableReader):
             yield Recording(
                 event, time_s, signals, UNITS, RATE_HZ, group, conflict, start_s=start_s
             )
+
+
+def _hashes(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return row_hashes(values[1:, rows], len(rows))
 
 
 def _is_number(cell: str) -> bool:
@@ -148,12 +165,14 @@ def _conflict(label: _Label, raw: dict[str, np.ndarray], notes: Notes) -> tuple[
 def _signals(
     raw: dict[str, np.ndarray], radar: np.ndarray, notes: Notes
 ) -> dict[str, np.ndarray | Categories]:
-    speed = np.where(raw["speed"] >= 0, raw["speed"], raw["gps_speed"])
+    # A GPS speed of 0 also means that there is no fix.
+    gps_speed = np.where(raw["gps_speed"] > 0, raw["gps_speed"], np.nan)
+    speed = np.where(raw["speed"] >= 0, raw["speed"], gps_speed)
     speed = _in_range(speed, _MAX_MPH) * _MPH
     numbers = {"pedal": raw["pedal"], "speed": speed, "yaw_rate": raw["yaw_rate"]}
     for name in _ACCELERATIONS:
         notes["accelerations beyond 20 g left out"] += int((abs(raw[name]) > _MAX_G).sum())
-        numbers[name] = _in_range(raw[name], _MAX_G) * _G
+        numbers[name] = _in_range(raw[name], _MAX_G) * units.G
     for name, sign in (("lane_left", -1), ("lane_right", 1)):
         numbers[name] = np.where(raw[f"{name}_probability"] > 0, sign * raw[name] * _INCH, np.nan)
     numbers |= _radar_signals(radar)

@@ -1,5 +1,6 @@
 """The Internet of Vehicles logs of the 2021 Digital China Innovation Contest: a row every 2 s."""
 
+import functools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import ClassVar, NamedTuple
 
@@ -9,7 +10,16 @@ import pandas as pd
 from datamodules.cells import Table
 from datamodules.errors import UserError
 from datamodules.files import InputFile, natural_order
-from datamodules.recordings import CATEGORY, Categories, Event, Notes, Recording, time_order
+from datamodules.recordings import (
+    CATEGORY,
+    Categories,
+    Event,
+    Notes,
+    Recording,
+    row_hashes,
+    time_order,
+)
+from datamodules.signals import quantity_of
 from datamodules.sources import TableReader
 from datamodules.tables import read_named
 
@@ -62,6 +72,7 @@ class IovContest(TableReader):
             required={"vehicle": [VEHICLE], "time": [TIME]},
             optional={name: [column.header] for name, column in COLUMNS.items()},
             numeric=_NUMERIC,
+            quantities={name: quantity_of(name) for name in _NUMERIC},
         )
 
     def read_labels(self, file: InputFile | pd.DataFrame) -> Iterable[tuple[str, float | None]]:
@@ -83,8 +94,11 @@ class IovContest(TableReader):
         for name, column in COLUMNS.items():
             if name in table and column.states:
                 signals[name] = _states(table, name, column.states)
+        units = _UNITS | {n: u for n in numeric if (u := table.stated_unit(n, quantity_of(n)))}
         for vehicle, members in table.split_by("vehicle"):
-            rows = members[time_order(times[members], notes)]
+            own = (values[members] for values in signals.values())
+            hashes = functools.partial(row_hashes, own, len(members))
+            rows = members[time_order(times[members], notes, hashes, table.where)]
             if not len(rows):
                 raise UserError(f"{table.where}: vehicle {vehicle} has no row with a time.")
             time_s = (times[rows] - times[rows[0]]).round(6)
@@ -95,9 +109,7 @@ class IovContest(TableReader):
                 notes["collisions outside their vehicle's log"] += not 0 <= instant_s <= time_s[-1]
             kept = {name: values[rows] for name, values in signals.items()}
             start_s = float(times[rows[0]])
-            yield Recording(
-                vehicle, time_s, kept, _UNITS, RATE_HZ, vehicle, events, start_s=start_s
-            )
+            yield Recording(vehicle, time_s, kept, units, RATE_HZ, vehicle, events, start_s=start_s)
 
     def submission(self, instants_s: Mapping[str, float | None]) -> pd.DataFrame:
         vehicles = sorted(instants_s, key=natural_order)

@@ -1,197 +1,359 @@
 """A user's own recordings: an index table, app exports, or plain tables with a time column."""
 
-import itertools
-from collections import Counter, defaultdict
+import functools
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat
 
-from datamodules import clocks
+from datamodules import clocks, exports, listing, units
 from datamodules.ahead import ahead
-from datamodules.blocks import is_long
 from datamodules.cells import Table
 from datamodules.discovery import find_channels
-from datamodules.errors import UserError
-from datamodules.exports import is_export, read_export
-from datamodules.files import InputFile, list_tables, natural_order, tables_beside
-from datamodules.motion import FACTORS, SENSORS, UNITS
-from datamodules.recordings import CATEGORY, Categories, Event, Notes, Recording, time_order
+from datamodules.errors import Refuse, UserError, stop
+from datamodules.files import InputFile, list_tables, tables_beside
+from datamodules.recordings import (
+    CATEGORY,
+    READ_WITH,
+    Categories,
+    Notes,
+    Recording,
+    row_hashes,
+    time_order,
+)
 from datamodules.resampling import true_rate_hz
+from datamodules.signals import AXES, KNOWN, SENSORS, TIME, quantity_of, require_unit, sensor_of
 from datamodules.sources import Reader
-from datamodules.tables import LayoutError, may_have, read_named
+from datamodules.tables import LayoutError, read_named
+from datamodules.units import AS_RECORDED
 
-_SPELLINGS = {clocks.TIME: clocks.HEADERS} | {
-    name: [name, *(f"{name} {a}{unit}{b}" for unit in FACTORS[name[:-2]] for a, b in ("()", "[]"))]
-    for name in UNITS
+Platform: TypeAlias = Literal["android", "ios"]
+
+# Apple's Core Motion gives acceleration the opposite sign.
+CORE_MOTION = re.compile(r"accelerometerAcceleration|(motion)?UserAcceleration", re.IGNORECASE)
+_SPELLINGS = {
+    TIME: [*clocks.HEADERS, "accelerometerTimestamp_sinceReboot"],
+    **{f"acc_{axis}": [f"acc_{axis}", f"accelerometerAcceleration{axis}"] for axis in "xyz"},
+    **{f"gyro_{axis}": [f"gyro_{axis}", f"gyroRotation{axis}"] for axis in "xyz"},
+    **{axis: [axis] for axis in SENSORS["rot"]},
 }
-_INPUT_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".zip")
+_COLUMNS = "columns"
 
 
 class Recordings(Reader):
+    """The settings are those of `conf/data/recordings.yaml`.
+
+    A model remembers the settings of its training data. They are defaults, and what a file states
+    wins. A setting that the user gives now must agree with the file, and must have an effect.
+    """
+
     in_blocks = True
 
-    # For `time` or a channel, its header in plain tables; for `time` or a sensor, its unit there.
     columns: dict[str, str | None] = Field(default_factory=dict)
     units: dict[str, str | None] = Field(default_factory=dict)
-    platform: Literal["android", "ios"] | None = None
-    other_columns: bool = False  # whether training takes the unnamed columns as channels too
-    rate_hz: PositiveFloat | None = None  # of tables without a time column
-
-    @model_validator(mode="after")
-    def _known_units(self) -> Self:
-        for name, unit in self.units.items():
-            if name not in FACTORS and name not in self._added:
-                raise ValueError(f"units.{name} names no sensor: choose {', '.join(FACTORS)}.")
-            if unit and name in FACTORS and unit not in FACTORS[name]:
-                raise ValueError(f"units.{name} may be {', '.join(FACTORS[name])}; not {unit}.")
-        return self
+    platform: Platform | None = None
+    other_columns: bool = False
+    rate_hz: PositiveFloat | None = None
+    table_platform: Platform | None = None  # remembered: that of the plain tables in training
+    remembered: frozenset[str] = Field(default=frozenset(), exclude=True)  # such as `units.acc`
 
     @property
     def _added(self) -> list[str]:
         """Channels beyond the motion sensors. Other columns are not read."""
-        return [name for name in self.columns if name not in ("time", *UNITS)]
+        return [name for name in self.columns if name not in _SPELLINGS]
+
+    @property
+    def _settings(self) -> dict[str, object]:
+        found: dict[str, object] = {f"units.{name}": unit for name, unit in self.units.items()}
+        found |= {"platform": self.platform, "rate_hz": self.rate_hz}
+        found[_COLUMNS] = any(self.columns.values())
+        return {key: value for key, value in found.items() if value}
+
+    def _is_given(self, key: str) -> bool:
+        return key not in self.remembered and key in self._settings
+
+    def _used(self, key: str, notes: Notes) -> None:
+        if self._is_given(key):
+            notes[f"{READ_WITH} {self._spelt(key)}"] = 1
+
+    def _spelt(self, key: str) -> str:
+        return "data.columns" if key == _COLUMNS else f"data.{key}={self._settings[key]}"
+
+    def describe(self) -> str:
+        taken = [f"{name} in {u}" for name, u in self.units.items() if u and u != CATEGORY]
+        taken += ["acceleration with iOS's sign"] if self.table_platform == "ios" else []
+        if not taken:
+            return ""
+        return (
+            f"Unless a plain table states otherwise, it is read as in training: {', '.join(taken)}."
+        )
+
+    def require_settings_used(self, notes: Notes) -> None:
+        reasons = {
+            _COLUMNS: "no plain table has those headers",
+            "rate_hz": "every table has a time column",
+            "platform": "no file holds acceleration whose sign is in doubt",
+        }
+        for key in filter(self._is_given, self._settings):
+            if not notes[f"{READ_WITH} {self._spelt(key)}"]:
+                name = key.removeprefix("units.")
+                reason = reasons.get(key, f"no plain table has numbers that are read as {name}")
+                raise UserError(f"{self._spelt(key)} has no effect: {reason}. Leave it out.")
 
     def reader(self) -> Reader:
         # The platform of the training exports says nothing of other people's.
-        return self.model_copy(update={"path": None, "platform": None})
+        kept = {"path": None, "platform": None}
+        return self.model_copy(update=kept | {"remembered": frozenset(self._settings) - {*kept}})
 
     def with_settings(self, changes: Mapping[str, Any]) -> Reader:
-        """A new mapping replaces the old, but added channels stay: the model needs them."""
+        """A new mapping replaces that of the time and the motion sensors, with their units."""
         if not changes:
             return self
-        kept = {
-            key: {name: saved.get(name) for name in self._added} | changes.get(key, {})
-            for key, saved in (("columns", self.columns), ("units", self.units))
+        if unknown := changes.keys() - {_COLUMNS, "units", "platform", "rate_hz"}:
+            raise UserError(f"There is no setting data.{min(unknown)} for a trained model.")
+        new, kept = self.check({"kind": self.kind, **changes}, "data"), self
+        if new.columns.keys() & _SPELLINGS.keys():
+            columns = {name: self.columns[name] for name in self._added}
+            own_units = {name: unit for name, unit in self.units.items() if name in columns}
+            kept = self.model_copy(
+                update={_COLUMNS: columns, "units": own_units, "table_platform": None}
+            )
+        replaced = {axis: None for sensor in new.units for axis in SENSORS.get(sensor, ())}
+        merged = {
+            _COLUMNS: kept.columns | new.columns,
+            "units": kept.units | replaced | new.units,
+            "platform": new.platform or self.platform,
+            "rate_hz": new.rate_hz or self.rate_hz,
+            "remembered": self.remembered - new._settings.keys(),
         }
-        own = {"other_columns": self.other_columns, "rate_hz": self.rate_hz}
-        return super().with_settings({**own, **changes, **kept})
+        new._check_units()
+        return kept.model_copy(update=merged)
+
+    def _check_units(self) -> None:
+        for name, unit in self.units.items():
+            if unit and unit not in (CATEGORY, AS_RECORDED):
+                require_unit(name, unit, "The setting")
 
     def settled(self, notes: Notes) -> Reader:
-        if not self.other_columns:
-            return self
-        paths = list(_recordings_at(self.location))
-        if index := _find_index(self.location):
-            paths = [_listed(index[0], name) for name in index[1].identifiers("path").names]
-        found = find_channels(self._other_columns(paths), notes)
-        columns = self.columns | dict.fromkeys(found)
-        units = self.units | {name: CATEGORY for name, text in found.items() if text}
-        return self.model_copy(update={"columns": columns, "units": units})
+        self._check_units()
+        found: dict[str, Any] = {}
+        if self.platform and any(self._plain_files()):
+            found["table_platform"] = self.platform
+        if self.other_columns:
+            channels = find_channels(self._other_columns(), notes)
+            texts = {name: CATEGORY for name, text in channels.items() if text}
+            found[_COLUMNS] = self.columns | dict.fromkeys(channels)
+            found["units"] = texts | {name: unit for name, unit in self.units.items() if unit}
+            found["remembered"] = frozenset(f"units.{name}" for name in texts)
+        return self.model_copy(update=found)
 
-    def _other_columns(self, paths: list[Path]) -> Iterator[tuple[Table, list[str], np.ndarray]]:
-        for files in map(list_tables, paths):
-            if len(files) == 1 and not is_export(files):
-                table = self._table(files[0], self.columns, others=True)
-                names = [name for name in table.names if name not in ("time", *UNITS, *self._added)]
-                times = self._times(table, self.units, True, Counter())
-                yield table, names, time_order(times.ticks, Counter())
+    def _plain_files(self) -> Iterator[InputFile]:
+        for files in (list_tables(entry.path) for entry in listing.entries(self.location)):
+            if len(files) == 1 and not exports.is_export(files):
+                yield files[0]
+
+    def _other_columns(self) -> Iterator[tuple[Table, list[str], list[np.ndarray]]]:
+        for file in self._plain_files():
+            table = self._table(file, self.columns, others=True)
+            names = [name for name in table.names if name not in (*_SPELLINGS, *self._added)]
+            times, unheard = self._times(table, self.units, True, Counter()), Counter[str]()
+            # Rows that repeat exactly are no matter here, so each row is taken as different.
+            parts = clocks.split_at_restarts(
+                times, functools.partial(np.arange, len(table), dtype=np.uint64), unheard
+            )
+            yield table, names, [rows[time_order(times.ticks[rows], unheard)] for rows in parts]
 
     def files(self, path: Path) -> list[InputFile]:
-        if (index := _find_index(path)) is None:
+        if (index := listing.find_index(path)) is None:
             return list_tables(path)
-        listed = [_listed(index[0], name) for name in index[1].identifiers("path").names]
+        listed = [entry.path for entry in listing.entries(path) if entry.path.exists()]
         own = [InputFile.at(index[0]), *tables_beside(index[0], "^(events|folds)$")]
-        return own + [file for path in listed if path.exists() for file in list_tables(path)]
+        return own + [file for path in listed for file in list_tables(path)]
 
-    def read(self, path: Path, notes: Notes) -> Iterator[Recording]:
-        for index, paths in itertools.groupby(_recordings_at(path), _find_index):
-            if index:
-                yield from self._indexed(*index, notes)
-            else:
-                yield from self._each([(str(own), own) for own in paths], notes)
+    def read(self, path: Path, notes: Notes, refuse: Refuse = stop) -> Iterator[Recording]:
+        def read(entry: listing.Entry) -> tuple[list[Recording] | UserError, Notes]:
+            own: Notes = Counter()
+            try:
+                return _labelled(self._one(entry.name, entry.path, own), entry, own), own
+            except UserError as error:
+                return error, Counter()
+
+        def size(entry: listing.Entry) -> float:
+            return entry.path.stat().st_size if entry.path.is_file() else np.inf
+
+        entries, seen = list(listing.entries(path)), dict[tuple[Path, str], str]()
+        for entry, (found, own) in zip(entries, ahead(read, entries, size), strict=True):
+            notes.update(own)
+            if isinstance(found, UserError):
+                refuse(found)
+                continue
+            for recording in found:
+                if entry.index:
+                    if twin := seen.get(key := (entry.index, recording.fingerprint())):
+                        raise UserError(
+                            f"{entry.index} lists one recording twice: {twin} and "
+                            f"{recording.name}. Keep one."
+                        )
+                    seen[key] = recording.name
+                yield recording
 
     def read_table(
         self, source: InputFile | pd.DataFrame, notes: Notes, whole: bool = True
     ) -> Iterator[Recording]:
-        yield self._plain("DataFrame", source, notes, whole)
+        return iter(self._plain("DataFrame", source, notes, whole))
 
-    def _indexed(self, index: Path, table: Table, notes: Notes) -> Iterator[Recording]:
-        names = table.identifiers("path").tolist()
-        groups = table.identifiers("group").tolist() if "group" in table else [None] * len(table)
-        labels = _labels(table).tolist() if "label" in table else [""] * len(table)
-        events = _read_events(index, names)
-        seen: dict[str, str] = {}
-        recordings = self._each([(name, _listed(index, name)) for name in names], notes)
-        for name, group, label, recording in zip(names, groups, labels, recordings, strict=True):
-            if (content := recording.fingerprint()) in seen:
-                twin = seen[content]
-                raise UserError(f"{index} lists one recording twice: {twin} and {name}. Keep one.")
-            seen[content] = name
-            own = tuple(events[name]) if events is not None else (() if label else None)
-            outside = [e for e in own or () if e.start_s > recording.time_s[-1] or e.end_s < 0]
-            notes["events outside their recording"] += len(outside)
-            yield replace(recording, group=group, label=label or None, events=own)
-
-    def _each(self, named: list[tuple[str, Path]], notes: Notes) -> Iterator[Recording]:
-        def read(pair: tuple[str, Path]) -> tuple[Recording, Notes]:
-            own: Notes = Counter()
-            return self._one(*pair, own), own
-
-        def size(pair: tuple[str, Path]) -> float:
-            return pair[1].stat().st_size if pair[1].is_file() else np.inf
-
-        for recording, own in ahead(read, named, size):
-            notes.update(own)
-            yield recording
-
-    def _one(self, name: str, path: Path, notes: Notes) -> Recording:
+    def _one(self, name: str, path: Path, notes: Notes) -> list[Recording]:
         files = list_tables(path)
         if len(files) == 1:
             try:
-                return self._plain(name, files[0], notes)
+                found = self._plain(name, files[0], notes)
+                if found[0].signals or not exports.is_export(files):
+                    return found
             except LayoutError:
-                if not is_export(files):
+                if not exports.is_export(files):
                     raise
-        if not is_export(files):
+        if not exports.is_export(files):
             raise UserError(
                 f"{path} holds {len(files)} tables, and is not one export of phyphox or Sensor "
                 "Logger. Give one table, one export, or a folder of such."
             )
-        return read_export(name, files, self.platform, notes)
+        recording, ios = exports.read_export(name, files, self.platform, notes)
+        # An export states its units and its sign. A setting that agrees with them is no mistake.
+        if ios == (self.platform == "ios"):
+            self._used("platform", notes)
+        for key, unit in {**recording.units, TIME: "s"}.items():
+            if units.factor(self.units.get(sensor_of(key)) or "", unit) == 1:
+                self._used(f"units.{sensor_of(key)}", notes)
+        return [recording]
 
     def _plain(
         self, name: str, source: InputFile | pd.DataFrame, notes: Notes, whole: bool = True
-    ) -> Recording:
+    ) -> list[Recording]:
+        table, settings, platform = self._mapped(source, notes)
+        times = self._times(table, settings, whole, notes)
+        signals, own_units, assumed = self._signals(table, settings, notes)
+        if self._has_ios_signs(table, platform, notes):
+            signals |= {a: -np.asarray(signals[a]) for a in SENSORS["acc"] if a in signals}
+        if TIME in table and not (times.dated or self._is_given("units.time") or times.unit_s != 1):
+            assumed.append(TIME)
+        hashes = functools.cache(lambda: row_hashes(signals.values(), len(table)))
+
+        def recording(number: int, rows: np.ndarray) -> Recording:
+            # In a stream, a row that repeats a time is counted and skipped.
+            lost = (lambda: hashes()[rows]) if whole else None
+            kept = rows[time_order(times.ticks[rows], notes, lost, table.where)]
+            if not len(kept):
+                raise UserError(f"{table.where} has no row with a time.")
+            first = times.ticks[kept[0]]
+            time_s = ((times.ticks[kept] - first) * times.unit_s).round(9)
+            return Recording(
+                f"{name}#{number + 1}" if whole and len(parts) > 1 else name,
+                time_s,
+                {channel: values[kept] for channel, values in signals.items()},
+                own_units,
+                true_rate_hz(time_s) if TIME in table else 1 / times.unit_s,
+                start_s=float(first * times.unit_s) if TIME in table else np.nan,
+                daily=times.daily,
+                assumed=tuple(assumed),
+                added=tuple(self._added),
+                restarted=number > 0,
+            )
+
+        parts = clocks.split_at_restarts(times, hashes, notes)
+        return [recording(number, rows) for number, rows in enumerate(parts)]
+
+    def _mapped(
+        self, source: InputFile | pd.DataFrame, notes: Notes
+    ) -> tuple[Table, Mapping[str, str | None], Platform | None]:
+        """The table, with the units and the platform that are set for its kind."""
         try:
-            table, units = self._table(source, self.columns), self.units
+            table = self._table(source, self.columns)
         except LayoutError as error:
-            # A model keeps its training data's mapping, and still reads tables in our own names.
+            # A table in our own names needs no mapping, and the mapping's units are not its own.
             try:
-                table, units = self._table(source, dict.fromkeys(self._added)), {}
+                table = self._table(source, dict.fromkeys(self._added))
             except LayoutError:
                 raise error from None
-        ticks, unit_s, daily = self._times(table, units, whole, notes)
-        if not len(rows := time_order(ticks, notes)):
-            raise UserError(f"{table.where} has no row with a time.")
-        time_s = ((ticks[rows] - ticks[rows[0]]) * unit_s).round(9)
-        start_s = float(ticks[rows[0]] * unit_s) if clocks.TIME in table else np.nan
-        added = {channel: self.units.get(channel) or "as recorded" for channel in self._added}
-        all_units = UNITS | added
-        numeric = [c for c, unit in all_units.items() if c in table and unit != CATEGORY]
+            apart = not self._is_given(_COLUMNS)
+            settings = {
+                name: unit
+                for name, unit in self.units.items()
+                if unit == CATEGORY or (apart and self._is_given(f"units.{name}"))
+            }
+            return table, settings, self.platform if apart else None
+        self._used(_COLUMNS, notes)
+        return table, self.units, self.platform or self.table_platform
+
+    def _signals(
+        self, table: Table, settings: Mapping[str, str | None], notes: Notes
+    ) -> tuple[dict[str, np.ndarray | Categories], dict[str, str], list[str]]:
+        """The channels as the table has them, their units, and those whose unit nothing states."""
+        own_units = dict.fromkeys([*AXES, *self._added], AS_RECORDED)
+        numeric = [name for name in own_units if name in table and settings.get(name) != CATEGORY]
         signals: dict[str, np.ndarray | Categories] = {}
-        for channel, values in zip(numeric, table.numbers(numeric), strict=True):
-            known = {} if channel in added else FACTORS[channel[:-2]]
-            unit = units.get(channel[:-2]) or clocks.stated_unit(table.headers[channel], known)
-            factor = known.get(unit or "", 1)
-            if channel in added or not np.isnan(values).all():
-                signals[channel] = (values * factor).astype(np.float32)[rows]
-        for channel in added.keys() - numeric:
-            signals[channel] = table.categories(channel, str.casefold)[rows]
-        rate_hz = true_rate_hz(time_s) if clocks.TIME in table else 1 / unit_s
-        return Recording(name, time_s, signals, all_units, rate_hz, start_s=start_s, daily=daily)
+        assumed = []
+        for name, values in zip(numeric, table.numbers(numeric), strict=True):
+            unit, stated = self._unit(table, name, settings, notes)
+            own_units[name] = unit or AS_RECORDED
+            assumed += [] if stated else [name]
+            if name not in AXES or not np.isnan(values).all():
+                signals[name] = values.astype(np.float32)
+        for name in (name for name in self._added if name not in numeric):
+            signals[name], own_units[name] = table.categories(name, str.casefold), CATEGORY
+            self._used(f"units.{name}", notes)
+        return signals, own_units, assumed
+
+    def _unit(
+        self, table: Table, name: str, settings: Mapping[str, str | None], notes: Notes
+    ) -> tuple[str | None, bool]:
+        """A column's unit, and whether the file or the user states it."""
+        key = name if settings.get(name) else sensor_of(name)
+        setting, stated = settings.get(key), table.stated_unit(name, quantity_of(name))
+        given = bool(setting) and self._is_given(f"units.{key}")
+        if setting and stated and (setting == AS_RECORDED or not units.is_unit(stated)):
+            stated = None  # such as the OBD in `Speed (OBD)`
+        if given:
+            if stated and units.factor(stated, str(setting)) != 1:
+                raise UserError(
+                    f"{table.where} states {name} in {stated}, but data.units.{key} is {setting}. "
+                    "Leave the setting out, or correct the file."
+                )
+            self._used(f"units.{key}", notes)
+        return stated or setting, bool(stated) or given
+
+    def _has_ios_signs(self, table: Table, platform: Platform | None, notes: Notes) -> bool:
+        headers = [table.headers[axis] for axis in SENSORS["acc"] if axis in table]
+        core_motion = any(map(CORE_MOTION.search, headers))
+        if core_motion and self.platform == "android":
+            raise UserError(f"{table.where} has iOS's headers, but data.platform is android.")
+        if headers and platform and platform == self.platform:
+            self._used("platform", notes)
+        return bool(headers) and (platform == "ios" if platform else core_motion)
 
     def _times(
-        self, table: Table, units: Mapping[str, str | None], whole: bool, notes: Notes
+        self, table: Table, settings: Mapping[str, str | None], whole: bool, notes: Notes
     ) -> clocks.Times:
-        if clocks.TIME in table:
-            return clocks.read_times(table, units.get(clocks.TIME), whole, notes)
-        assert self.rate_hz
-        notes[f"tables without times counted at {self.rate_hz:g} Hz"] += whole
-        return clocks.Times(np.arange(len(table), dtype=float), 1 / self.rate_hz, False)
+        if TIME not in table:
+            assert self.rate_hz
+            self._used("rate_hz", notes)
+            return clocks.Times(np.arange(len(table), dtype=float), 1 / self.rate_hz)
+        unit = None if table.holds_times(TIME) else self._time_unit(table, settings, notes)
+        return clocks.read_times(table, unit, whole, notes)
+
+    def _time_unit(
+        self, table: Table, settings: Mapping[str, str | None], notes: Notes
+    ) -> str | None:
+        if table.headers[TIME] == "time_s" and self._is_given("units.time") and settings.get(TIME):
+            table = replace(table, headers={})  # our name for the column, whatever its unit
+        if unit := self._unit(table, TIME, settings, notes)[0]:
+            require_unit(TIME, unit, table.where)
+        return unit
 
     def _table(
         self,
@@ -204,79 +366,37 @@ class Recordings(Reader):
         if not self._added and not self.other_columns:
             needed = {name: _SPELLINGS[name] for name in SENSORS["acc"]} | needed
         if not self.rate_hz:
-            needed = {clocks.TIME: clocks.HEADERS} | needed
+            needed = {TIME: _SPELLINGS[TIME]} | needed
         optional = {name: own for name, own in _SPELLINGS.items() if name not in needed}
         numeric = [name for name in (*needed, *optional) if self.units.get(name) != CATEGORY]
+        if others:
+            optional |= {name: [name] for name in KNOWN if name not in (*needed, *optional)}
+        quantities = {name: quantity_of(name) for name in (*needed, *optional)}
         try:
-            return read_named(source, needed, optional, numeric, own_names=False, others=others)
+            return read_named(source, needed, optional, numeric, False, others, quantities)
         except LayoutError as error:
-            advice = "Name its headers with data.columns.time=HEADER data.columns.acc_x=HEADER ..."
-            advice += " Without times, state data.rate_hz." * ("no column time_s" in str(error))
-            raise LayoutError(f"{error} {advice}" if "no column" in str(error) else error) from None
+            if not error.missing:
+                raise
+            words = [f"{'+' * (n not in _SPELLINGS)}data.columns.{n}=HEADER" for n in error.missing]
+            advice = f"Name its headers: {' '.join(words[:3])}{' ...' if words[3:] else ''}"
+            if TIME in error.missing:
+                advice += " Without times, state data.rate_hz."
+            raise LayoutError(f"{error} {advice}") from None
 
 
-def _recordings_at(path: Path) -> Iterator[Path]:
-    """Each file, export or indexed folder at or under `path`."""
-    if not path.is_dir() or _find_index(path):
-        yield path
-    elif not (children := _children(path)):
-        raise UserError(f"{path} holds no recording.")
-    elif is_export(list(map(InputFile.at, children))):
-        yield path
-    else:
-        for child in children:
-            yield from _recordings_at(child)
-
-
-def _find_index(path: Path) -> tuple[Path, Table] | None:
-    """The table with a `path` column that `path` is, or that its folder holds as `recordings`."""
-    if path.is_dir():
-        named = (p for p in _children(path, "[Rr]*") if p.stem.lower() == "recordings")
-        path = next((child for child in named if child.is_file()), path)
-    if (
-        path.is_dir()
-        or path.suffix.lower() == ".zip"
-        or is_long(path)
-        or not (files := list_tables(path))
-        or not may_have(files[0], "path")
-    ):
-        return None
-    try:
-        return path, read_named(files[0], {"path": []}, {"group": [], "label": []})
-    except LayoutError:
-        return None
-
-
-def _listed(index: Path, name: str) -> Path:
-    return index.parent / Path(name.replace("\\", "/")).expanduser()
-
-
-def _children(folder: Path, names: str = "[!.]*") -> list[Path]:
-    children = [p for p in folder.glob(names) if p.suffix.lower() in _INPUT_SUFFIXES or p.is_dir()]
-    return sorted(
-        (p for p in children if p.name != "__MACOSX"), key=lambda p: natural_order(p.name)
-    )
-
-
-def _labels(table: Table) -> Categories:
-    return table.categories("label", str.casefold)
-
-
-def _read_events(index: Path, names: list[str]) -> dict[str, list[Event]] | None:
-    if not (files := tables_beside(index, "^events$")):
-        return None
-    times = ["start_s", "end_s"]
-    table = read_named(files[0], {name: [] for name in ("path", *times, "label")}, numeric=times)
-    paths, labels = table.identifiers("path"), _labels(table)
-    starts, ends = table.numbers(times)
-    table.require("path", paths.positions(names) >= 0, f"is not listed in {index.name}")
-    table.require("start_s", ~np.isnan(starts), "is missing")
-    table.require("end_s", ends >= starts, "is missing or before the start")
-    table.require("label", labels.codes >= 0, "is missing")
-    events = defaultdict(list)
-    for name, label, start, end in zip(paths.tolist(), labels.tolist(), starts, ends, strict=True):
-        events[name].append(Event(label, float(start), float(end), instant_s=float(start)))
-    return events
+def _labelled(recordings: list[Recording], entry: listing.Entry, notes: Notes) -> list[Recording]:
+    if entry.events and len(recordings) > 1:
+        raise UserError(
+            f"The clock of {entry.name} starts again, so the times of its events are ambiguous. "
+            "Give each recording a file of its own."
+        )
+    end_s = recordings[0].time_s[-1]
+    outside = [event for event in entry.events or () if event.start_s > end_s or event.end_s < 0]
+    notes["events outside their recording"] += len(outside)
+    return [
+        replace(own, group=entry.group, label=entry.label, events=entry.events)
+        for own in recordings
+    ]
 
 
 COMPONENT = Recordings

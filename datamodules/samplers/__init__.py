@@ -1,9 +1,11 @@
 """From recordings to samples, a file for each way. A sampler is fitted and saved with the model."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
+from datamodules.errors import Refuse, stop
+from datamodules.health.profile import Profile
 from datamodules.recordings import Notes, Recording
 from datamodules.settings import Component, build_component
 from datamodules.windows import Signals, Windows
@@ -14,12 +16,27 @@ class Sampler(Component):
 
     over_time: ClassVar[bool] = True  # False: its samples are the rows of a table
 
+    exclude: tuple[str, ...]
     signals: Signals | None = None
+    profile: Profile | None = None  # None: saved before models recorded one
+    trained_on: tuple[str, ...] = ()  # the `mark` of each recording that the model learned from
 
     @property
     def fitted(self) -> Signals:
         assert self.signals is not None, "fit the sampler first"
         return self.signals
+
+    def mark(self, recording: Recording) -> str:
+        """A short hash, by which a model knows its own training data again."""
+        return recording.fingerprint(sorted(c.name for c in self.fitted.channels))[:12]
+
+    def count_trained_on(self, recordings: Iterable[Recording]) -> int:
+        known = set(self.trained_on)
+        return sum(self.mark(recording) in known for recording in recordings) if known else 0
+
+    def having_seen(self, recordings: Iterable[Recording]) -> Self:
+        marks = sorted({*self.trained_on, *map(self.mark, recordings)})
+        return self.model_copy(update={"trained_on": tuple(marks)})
 
     @abstractmethod
     def fit(self, recordings: Sequence[Recording]) -> Self:
@@ -27,9 +44,16 @@ class Sampler(Component):
 
     @abstractmethod
     def __call__(
-        self, recordings: Sequence[Recording], notes: Notes, training: Collection[str] = ()
+        self,
+        recordings: Sequence[Recording],
+        notes: Notes,
+        training: Collection[str] = (),
+        refuse: Refuse = stop,
     ) -> Windows:
-        """`training` names the groups that will be trained on."""
+        """The samples of the recordings. If some are not usable, the index has a `problem` column.
+
+        `training` names the groups that will be trained on.
+        """
 
     def for_training(
         self, train: Windows, validation: Windows, seed: int

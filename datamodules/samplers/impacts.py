@@ -11,10 +11,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import PositiveFloat, model_validator
 
 from datamodules.errors import UserError
-from datamodules.motion import SENSORS, G
 from datamodules.recordings import Recording
 from datamodules.resampling import Stretch
 from datamodules.samplers.signals import Cut, SignalSampler
+from datamodules.signals import SENSORS
+from datamodules.units import G
 
 PEAK = "peak_m_s2"
 _LOWEST_M_S2 = 0.05  # for a sensor so coarse that it shows no noise
@@ -24,6 +25,8 @@ _FILTER_PERIODS = 5  # of the cut-off frequency; by then the filter has forgotte
 
 
 class ImpactSampler(SignalSampler):
+    detects = True
+
     before_s: PositiveFloat
     after_s: PositiveFloat
     quiet_s: PositiveFloat
@@ -57,7 +60,7 @@ class ImpactSampler(SignalSampler):
         forces = [
             fitted._condition(values)[1]
             for recording in recordings
-            for _, values in fitted.stretches(recording, Counter())
+            for _, values in fitted.stretches(fitted.readings(recording, Counter()), recording)
         ]
         # Even among many impacts, the calmest fifth of the samples is noise alone.
         noise = float(np.quantile(np.concatenate(forces), 0.2)) / _RAYLEIGH_FIFTH if forces else 0

@@ -1,6 +1,7 @@
 """The rows of a table of accidents, each as a window of one sample."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -8,16 +9,21 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt
 
-from datamodules.errors import UserError
-from datamodules.readers.accidents import DATE, INJURY, OUTCOME, PLACE
+from datamodules.errors import Refuse, UserError, stop
+from datamodules.headers import column_name
+from datamodules.health import PROBLEM
+from datamodules.health import rows as health
+from datamodules.health.profile import Profile
+from datamodules.readers.accidents import ACCIDENT, DATE, INJURY, OUTCOME, PLACE
 from datamodules.recordings import CATEGORY, Categories, Notes, Recording
 from datamodules.samplers import Sampler
-from datamodules.tables import column_name
 from datamodules.windows import Channel, Signals, Windows
 
 CLUSTER = "cluster"
 MAX_CATEGORIES = 5000
-_LEAST_ROWS = 3  # a rarer category teaches nothing, and would name single accidents in the model
+LEAST_ACCIDENTS = (
+    3  # a rarer category teaches nothing, and would name single accidents in the model
+)
 _CLUSTERED_ROWS = 20_000
 _NEIGHBOURS = 5
 _DERIVED_FROM = {
@@ -31,7 +37,6 @@ class RowSampler(Sampler):
     over_time = False
 
     channels: tuple[str, ...] | None
-    exclude: tuple[str, ...]
     injury: bool
     clusters: PositiveInt
     smote: bool
@@ -41,9 +46,11 @@ class RowSampler(Sampler):
 
     def fit(self, recordings: Sequence[Recording]) -> Self:
         (table,) = recordings
-        centres = _centres(table, self.clusters)
+        accidents = accidents_of(table)
+        first = np.unique(accidents, return_index=True)[1]  # a row for each accident
+        centres = _centres(table, first, self.clusters)
         signals = _with_clusters(table, centres)
-        offered = [name for name in signals if name not in (OUTCOME, DATE)]
+        offered = [name for name in signals if name not in (OUTCOME, DATE, ACCIDENT)]
         exclude, wanted = (
             set(map(column_name, self.exclude)),
             map(column_name, self.channels or offered),
@@ -55,25 +62,37 @@ class RowSampler(Sampler):
                 f"may name: {', '.join(offered)[:300]}."
             )
         exclude |= {name for name, sources in _DERIVED_FROM.items() if exclude & {*sources}}
-        channels = tuple(_channel(name, signals[name]) for name in names if name not in exclude)
+        channels = tuple(
+            _channel(name, signals[name], accidents) for name in names if name not in exclude
+        )
         if not channels:
             raise UserError(
                 "No input is left. Check data.columns, data.inputs and sampler.exclude."
             )
         used = centres if CLUSTER in {*names} - exclude else ()
-        return self.model_copy(
-            update={"signals": Signals(channels=channels, rate_hz=1), "centres": used}
+        profile = health.record(
+            channels, _matrix(signals, channels, len(accidents), Counter())[first]
         )
+        fitted = {"signals": Signals(channels=channels, rate_hz=1), "profile": profile}
+        return self.model_copy(update=fitted | {"centres": used})
 
     def without(self, names: Collection[str]) -> Self:
         channels = tuple(channel for channel in self.fitted.channels if channel.name not in names)
-        return self.model_copy(update={"signals": Signals(channels=channels, rate_hz=1)})
+        assert self.profile
+        seen = {channel.name: self.profile.channels[channel.name] for channel in channels}
+        signals = Signals(channels=channels, rate_hz=1)
+        return self.model_copy(update={"signals": signals, "profile": Profile(channels=seen)})
 
     def __call__(
-        self, recordings: Sequence[Recording], notes: Notes, training: Collection[str] = ()
+        self,
+        recordings: Sequence[Recording],
+        notes: Notes,
+        training: Collection[str] = (),
+        refuse: Refuse = stop,
     ) -> Windows:
         (table,) = recordings
-        signals, channels = _with_clusters(table, self.centres), self.fitted.channels
+        signals = _with_clusters(self._within_region(table, notes), self.centres)
+        channels = self.fitted.channels
         if lacking := [
             c.name for c in channels if c.name not in (*signals, INJURY, *_DERIVED_FROM)
         ] or [name for name in PLACE if self.centres and name not in signals]:
@@ -82,21 +101,31 @@ class RowSampler(Sampler):
                 "columns, or name their headers, as in data.columns.date=HEADER."
             )
         rows = np.arange(len(table.time_s))
-        matrix = np.full((len(rows), len(channels)), np.nan, np.float32)
-        for column, channel in zip(matrix.T, channels, strict=True):
-            values = signals.get(channel.name)
-            if values is None:
-                notes[f"rows without {channel.name}"] += len(rows)
-            elif isinstance(values, Categories):
-                column[:] = values.positions(channel.categories or ())
-                notes[f"values of {channel.name} rare or not seen in training"] += int(
-                    (column < 0).sum()
-                )
-            else:
-                column[:] = values
-        return Windows(
-            matrix, rows, rows, 1, 1, self.fitted, pd.DataFrame({"row": rows, "group": rows})
-        )
+        matrix = _matrix(signals, channels, len(rows), notes)
+        if self.profile:
+            optional = Profile(
+                channels={k: v for k, v in self.profile.channels.items() if k in signals}
+            )
+            health.require_sound(channels, matrix, optional, table.name)
+        index = pd.DataFrame({"row": rows, "group": accidents_of(table)})
+        if (problems := health.problems(channels, matrix, self.profile)) is not None:
+            index[PROBLEM] = problems
+        return Windows(matrix, rows, rows, 1, 1, self.fitted, index)
+
+    def _within_region(self, table: Recording, notes: Notes) -> Recording:
+        seen = self.profile.channels if self.profile else {}
+        if not set(PLACE) <= table.signals.keys():
+            return table
+        place = np.stack([np.asarray(table.signals[name]) for name in PLACE])
+        if all(name in seen and seen[name].high > seen[name].low for name in PLACE):
+            region = np.array([[seen[name].low, seen[name].high] for name in PLACE])
+            place = health.within_region(place, region, table.name, notes)
+        elif self.centres:  # they show the region roughly, so no single place is doubted
+            centres = np.array(self.centres)
+            margin = np.ptp(centres, axis=0) / 10 + 0.5
+            region = np.stack([centres.min(axis=0) - margin, centres.max(axis=0) + margin], axis=1)
+            health.within_region(place, region, table.name, Counter())
+        return replace(table, signals={**table.signals, **dict(zip(PLACE, place, strict=True))})
 
     def for_training(
         self, train: Windows, validation: Windows, seed: int
@@ -123,9 +152,12 @@ class RowSampler(Sampler):
         # SMOTE reads the fatal rows alone, so thinning first changes nothing but its time.
         thinner = RandomUnderSampler(sampling_strategy={0: others}, random_state=seed)
         rows, target = smote(**options).fit_resample(*thinner.fit_resample(rows, target))
+        # The real rows come first. A made-up row is no accident, and gets a negative group.
+        real = train.index["group"].to_numpy()[thinner.sample_indices_]
+        groups = np.append(real, -1 - np.arange(len(rows) - len(real)))
         values = np.concatenate([train.values, rows.astype(np.float32)])
         ends, every = np.arange(len(train.values), len(values)), np.arange(len(values))
-        index = pd.DataFrame({"row": ends, "group": ends, "target": target})
+        index = pd.DataFrame({"row": ends, "group": groups, "target": target})
         validation = replace(validation, values=values, firsts=every)
         return replace(validation, ends=ends, index=index), validation
 
@@ -143,6 +175,32 @@ class RowSampler(Sampler):
         return "A prediction is made for each row, from that row alone." + resampled * self.smote
 
 
+def accidents_of(table: Recording) -> np.ndarray:
+    """For each row, the number of its accident."""
+    return np.asarray(table.signals.get(ACCIDENT, np.arange(len(table.time_s))))
+
+
+def _matrix(
+    signals: Mapping[str, np.ndarray | Categories],
+    channels: Sequence[Channel],
+    rows: int,
+    notes: Notes,
+) -> np.ndarray:
+    matrix = np.full((rows, len(channels)), np.nan, np.float32)
+    for column, channel in zip(matrix.T, channels, strict=True):
+        values = signals.get(channel.name)
+        if values is None:
+            notes[f"rows without {channel.name}"] += rows
+        elif isinstance(values, Categories):
+            column[:] = values.positions(channel.categories or ())
+            notes[f"values of {channel.name} rare or not seen in training"] += int(
+                (column < 0).sum()
+            )
+        else:
+            column[:] = values
+    return matrix
+
+
 def _with_clusters(
     table: Recording, centres: Sequence[tuple[float, float]]
 ) -> dict[str, np.ndarray | Categories]:
@@ -158,11 +216,11 @@ def _with_clusters(
     }
 
 
-def _centres(table: Recording, count: int) -> tuple[tuple[float, float], ...]:
+def _centres(table: Recording, rows: np.ndarray, count: int) -> tuple[tuple[float, float], ...]:
     """By k-means, from north to south. The farthest places, often mistyped, get no say."""
     if not set(PLACE) <= table.signals.keys():
         return ()
-    place = np.stack([np.asarray(table.signals[name], float) for name in PLACE], axis=1)
+    place = np.stack([np.asarray(table.signals[name], float)[rows] for name in PLACE], axis=1)
     if not len(place := place[~np.isnan(place).any(axis=1)]):
         return ()
     from sklearn.cluster import KMeans
@@ -171,7 +229,9 @@ def _centres(table: Recording, count: int) -> tuple[tuple[float, float], ...]:
     apart = np.square(place - np.median(place, axis=0)).sum(axis=1)
     place = place[apart <= np.quantile(apart, 0.99)]
     scale, count = _flattening(place), min(count, len(np.unique(place, axis=0)))
-    found = KMeans(count, n_init=3, random_state=0).fit(place * scale).cluster_centers_ / scale
+    fitted = KMeans(count, n_init=3, random_state=0).fit(place * scale)
+    large = np.bincount(fitted.labels_, minlength=count) >= LEAST_ACCIDENTS
+    found = fitted.cluster_centers_[large] / scale
     return tuple(sorted(map(tuple, found.round(4).tolist()), reverse=True))
 
 
@@ -180,12 +240,13 @@ def _flattening(places: np.ndarray) -> np.ndarray:
     return np.array([1, max(0.01, np.cos(np.radians(places[:, 0].mean())))])
 
 
-def _channel(name: str, values: np.ndarray | Categories) -> Channel:
+def _channel(name: str, values: np.ndarray | Categories, accidents: np.ndarray) -> Channel:
     if not isinstance(values, Categories):
         return Channel(name=name, unit="degrees" if name in PLACE else "number")
-    counts = np.bincount(values.codes + 1, minlength=len(values.names) + 1)[1:]
+    size = len(values.names) + 1
+    counts = np.bincount(np.unique(accidents * size + values.codes + 1) % size, minlength=size)[1:]
     ranked = sorted((-count, text) for count, text in zip(counts, values.names, strict=True))
-    kept = [text for count, text in ranked[:MAX_CATEGORIES] if -count >= _LEAST_ROWS]
+    kept = [text for count, text in ranked[:MAX_CATEGORIES] if -count >= LEAST_ACCIDENTS]
     return Channel(name=name, unit=CATEGORY, categories=tuple(kept))  # the commonest first
 
 

@@ -1,23 +1,31 @@
 """What the samplers share that put signals on a regular clock, and never span a gap."""
 
+import functools
 import math
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
-from typing import Literal, NamedTuple, Self
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat
 
 from datamodules import resampling
-from datamodules.errors import UserError
-from datamodules.motion import check_motion
+from datamodules.errors import Refuse, UserError, stop
+from datamodules.health import PROBLEM, count_problems, profiling, ranges
+from datamodules.health.faults import Faults
+from datamodules.health.profile import Profile
+from datamodules.health.scale import Readings, require_sound
 from datamodules.recordings import CATEGORY, Categories, Notes, Recording
 from datamodules.resampling import Clock, Resampled, Stretch
 from datamodules.samplers import Sampler
+from datamodules.signals import TIME, convert, model_unit
 from datamodules.windows import Channel, Signals, Windows
 
-MAX_CATEGORIES = 64
+MAX_CATEGORIES, MAX_CHANNELS = 64, 128
+_MOST_UPSAMPLING, _ALWAYS_ALLOWED_HZ = 10, 100
+_SWITCH = {"0": "off", "1": "on", "false": "off", "true": "on", "no": "off", "yes": "on"}
 # A recording is fast enough if it nears either the model's rate or the slowest seen in training.
 _SHARE_OF_MODEL_RATE, _SHARE_OF_SLOWEST = 0.4, 0.75
 _METHODS = {
@@ -33,16 +41,18 @@ class Cut(NamedTuple):
     ends: np.ndarray  # (windows,) positions in `values`
     firsts: np.ndarray  # those ends that no window comes before
     columns: dict[str, np.ndarray]  # `time_s`, and what else the sampler knows of each window
+    problems: np.ndarray | None = None  # for each window, why it gets no score or None
 
 
 class SignalSampler(Sampler):
+    detects: ClassVar[bool] = False  # whether it gives a window only where something happens
+
     max_gap_s: PositiveFloat
     resample: Literal["hold", "average", "interpolate"]
     rate_hz: PositiveFloat | None  # None: the format's own
     min_rate_hz: PositiveFloat | None
     gravity: bool
     channels: tuple[str, ...] | None  # None: all that the training recordings have
-    exclude: tuple[str, ...]
 
     @property
     @abstractmethod
@@ -69,37 +79,73 @@ class SignalSampler(Sampler):
         """Where the stretch's earlier ticks are left off, only windows within `reach` are right."""
 
     def fit(self, recordings: Sequence[Recording]) -> Self:
+        # A model that is fine-tuned brings its signals with it.
+        fitted = self if self.signals else self._with_signals(recordings)
+        fitted = fitted.model_copy(update={"profile": None})
+
+        def spans(readings: Readings, recording: Recording) -> Iterator[profiling.Spans]:
+            step = fitted.length if fitted.detects else fitted.stride
+            for _, values in fitted.stretches(readings, recording):
+                stops = np.arange(fitted.length, len(values) + 1, step)
+                yield values, stops - fitted.length, stops
+
+        each = ((fitted.readings(own, Counter()), own) for own in recordings)
+        profile = profiling.record(fitted.fitted.channels, ((r, spans(r, own)) for r, own in each))
+        return fitted.model_copy(update={"profile": profile})
+
+    def _with_signals(self, recordings: Sequence[Recording]) -> Self:
         first = recordings[0]
-        if self.signals:  # those of a model that is fine-tuned
-            return self
         present = [name for name in first.units if any(name in r.signals for r in recordings)]
         if unknown := {*(self.channels or ()), *self.exclude} - set(first.units):
             raise UserError(
                 f"The data has no channel {', '.join(sorted(unknown))}. sampler.channels and "
-                f"sampler.exclude may name: {', '.join(first.units)}."
+                f"sampler.exclude may name: {', '.join(first.units)[:300]}."
             )
-        names = dict.fromkeys(self.channels or present)
-        channels = tuple(_channel(name, recordings) for name in names if name not in self.exclude)
-        if not channels:
+        names = [
+            name for name in dict.fromkeys(self.channels or present) if name not in self.exclude
+        ]
+        if not names:
             raise UserError("No channel is left. Check the files' headers and sampler.exclude.")
+        if len(names) > MAX_CHANNELS:
+            raise UserError(
+                f"The data has {len(names)} channels; the limit is {MAX_CHANNELS}. Choose some, "
+                f"as in 'sampler.channels=[{','.join(names[:2])}]'."
+            )
+        for recording in recordings:
+            if missing := [name for name in names if name not in recording.signals]:
+                excluded = ",".join([*self.exclude, *missing])
+                raise UserError(
+                    f"Recording {recording.name} lacks {', '.join(missing)}. Leave it out, or "
+                    f"train without them: 'sampler.exclude=[{excluded}]'."
+                )
+        rates_hz = [recording.rate_hz for recording in recordings]
         rate_hz, least_hz = self.rate_hz or first.rate_hz, self.min_rate_hz
+        if rate_hz > (most_hz := max(_ALWAYS_ALLOWED_HZ, _MOST_UPSAMPLING * max(rates_hz))):
+            raise UserError(
+                f"sampler.rate_hz={rate_hz:g} adds nothing to data of {max(rates_hz):.3g} Hz or "
+                f"less; the limit is {most_hz:.0f}."
+            )
         if least_hz:
-            slowest_hz = min(recording.rate_hz for recording in recordings)
-            enough_hz = min(_SHARE_OF_MODEL_RATE * rate_hz, _SHARE_OF_SLOWEST * slowest_hz)
+            enough_hz = min(_SHARE_OF_MODEL_RATE * rate_hz, _SHARE_OF_SLOWEST * min(rates_hz))
             least_hz = max(least_hz, round(enough_hz))
+        channels = tuple(_channel(name, recordings) for name in names)
         signals = Signals(channels=channels, rate_hz=rate_hz, gravity=self.gravity)
         return self.model_copy(update={"signals": signals, "min_rate_hz": least_hz})
 
     def __call__(
-        self, recordings: Sequence[Recording], notes: Notes, training: Collection[str] = ()
+        self,
+        recordings: Sequence[Recording],
+        notes: Notes,
+        training: Collection[str] = (),
+        refuse: Refuse = stop,
     ) -> Windows:
         cuts, counts = [self.no_cut()], []
         for recording in recordings:
-            own = [
-                self.cut(*pair, recording.group in training)
-                for pair in self.stretches(recording, notes)
-            ]
-            notes["recordings too short for a window"] += not own
+            try:
+                own = self._cuts(recording, notes, recording.group in training)
+            except UserError as error:
+                refuse(error)
+                own = []
             counts.append(sum(len(cut.ends) for cut in own))
             cuts += own
         index = pd.DataFrame(
@@ -112,6 +158,10 @@ class SignalSampler(Sampler):
         columns = {
             name: np.concatenate([cut.columns[name] for cut in cuts]) for name in cuts[0].columns
         }
+        if any(cut.problems is not None for cut in cuts):
+            columns[PROBLEM] = np.concatenate(
+                [np.full(len(c.ends), None) if c.problems is None else c.problems for c in cuts]
+            )
         offsets = np.cumsum([0, *(len(cut.values) for cut in cuts)])
         whole = Cut(
             np.concatenate([cut.values for cut in cuts]),
@@ -121,6 +171,35 @@ class SignalSampler(Sampler):
         )
         return self.windows(whole, index.assign(**columns))
 
+    def _cuts(self, recording: Recording, notes: Notes, training: bool) -> list[Cut]:
+        readings = self.readings(recording, notes)
+        self.require_sound(readings)
+        pairs = list(self.stretches(readings, recording))
+        notes["recordings too short for a window"] += not pairs
+        if self.resample == "interpolate" and np.isnan(readings.values).any():
+            # There are no windows where a sensor is silent, so the time is counted instead.
+            clock = self._clock(recording)
+            rows_s = sum(own.end_s - own.start_s for own in clock.stretches([recording.time_s]))
+            kept_s = sum(stretch.end_s - stretch.start_s for stretch, _ in pairs)
+            notes["seconds without windows, since a sensor was silent"] += max(
+                0, int(rows_s - kept_s)
+            )
+        if self.detects:  # it finds nothing where a sensor is stuck
+            for stretch, values in pairs:
+                stops = np.arange(size := max(1, round(stretch.rate_hz)), len(values) + 1, size)
+                problems = self.faults(values, stops - size, stops)
+                count_problems(() if problems is None else problems, notes, "seconds unwatched")
+        return [self.judged(self.cut(*pair, training), pair[1]) for pair in pairs]
+
+    def judged(self, cut: Cut, values: np.ndarray) -> Cut:
+        """The cut of these resampled values, with its problems. Such a window acts as a gap."""
+        stops = cut.ends + 1 - (len(cut.values) - len(values))  # a cut may be padded at its start
+        problems = self.faults(values, np.maximum(stops - self.length, 0), stops)
+        if problems is None:
+            return cut
+        after = cut.ends[1:][problems[:-1].astype(bool)]
+        return cut._replace(problems=problems, firsts=np.union1d(cut.firsts, after))
+
     def no_cut(self) -> Cut:
         none = np.empty(0, int)
         values = np.empty((0, len(self.fitted.channels)), np.float32)
@@ -129,64 +208,70 @@ class SignalSampler(Sampler):
     def windows(self, cut: Cut, index: pd.DataFrame) -> Windows:
         return Windows(*cut[:3], self.length, self.stride, self.fitted, index)
 
-    def stretches(self, recording: Recording, notes: Notes) -> Resampled:
-        values = self.matrix(recording, notes)
-        self.check_input(recording.name, recording.time_s, values)
-        clock = Clock(self.fitted.rate_hz, self.max_gap_s, recording.pauses_s, self.first_end)
-        return self.resampled(recording.time_s, values, clock)
+    @property
+    def faults(self) -> Faults:
+        return _rules(self.fitted, self.profile)[0]
+
+    def stretches(self, readings: Readings, recording: Recording) -> Resampled:
+        return self.resampled(readings.time_s, readings.values, self._clock(recording))
+
+    def _clock(self, recording: Recording) -> Clock:
+        return Clock(self.fitted.rate_hz, self.max_gap_s, recording.pauses_s, self.first_end)
 
     def resampled(self, time_s: np.ndarray, values: np.ndarray, clock: Clock) -> Resampled:
         categorical = [channel.categories is not None for channel in self.fitted.channels]
         return _METHODS[self.resample](time_s, values, categorical, clock)
 
-    def matrix(self, recording: Recording, notes: Notes) -> np.ndarray:
-        """(rows, channels) float32."""
-        channels = self.fitted.channels
+    def readings(self, recording: Recording, notes: Notes) -> Readings:
+        """The model's channels in the model's units."""
+        channels, where = self.fitted.channels, f"Recording {recording.name}"
         self.require_channels(recording.name, recording.signals)
-        matrix = np.empty((len(recording.time_s), len(channels)), np.float32, order="F")
-        for column, channel in zip(matrix.T, channels, strict=True):
+        raw = np.empty((len(recording.time_s), len(channels)), np.float32, order="F")
+        for column, channel in zip(raw.T, channels, strict=True):
             values = recording.signals[channel.name]
-            if isinstance(values, Categories) and channel.categories is None:
-                raise UserError(
-                    f"Recording {recording.name} has text in {channel.name}, not numbers."
-                )
             if isinstance(values, Categories):
-                column[:] = values.positions(channel.categories or ())
-                notes[f"values of {channel.name} not seen in training"] += int((column < 0).sum())
+                column[:] = _positions(values, channel, where, notes)
             elif channel.categories and not np.isnan(values).all():
                 raise UserError(
                     f"{channel.name} is a category: add +data.units.{channel.name}=category, with "
                     f"the values {', '.join(channel.categories)[:200]}."
                 )
             else:
-                column[:] = values
-        return matrix
+                unit = recording.units.get(channel.name, channel.unit)
+                column[:] = convert(values, channel.name, unit, channel.unit, where)
+        bounds = _rules(self.fitted, self.profile)[1]
+        possible = ranges.without_impossible(raw, channels, bounds, notes)
+        assumed = {name: recording.units.get(name, "s") for name in recording.assumed}
+        return Readings(recording.name, self.fitted, recording.time_s, possible, raw, assumed)
 
     def require_channels(self, name: str, present: Collection[str]) -> None:
         if missing := [c.name for c in self.fitted.channels if c.name not in present]:
             raise UserError(
-                f"Recording {name} lacks {', '.join(missing)}, which the model needs. "
-                "Add the columns, or train with them named in sampler.exclude."
+                f"Recording {name} lacks {', '.join(missing)}, which the model needs. Add the "
+                "columns, or use a model that was trained without them."
             )
 
-    def check_input(self, name: str, time_s: np.ndarray, values: np.ndarray) -> None:
-        """Refuse rows that are too slow, or that betray another unit."""
-        channels = zip(self.fitted.channels, values.T, strict=True)
-        numeric = {channel.name: column for channel, column in channels if not channel.categories}
-        masks: dict[bytes, tuple[str, np.ndarray]] = {}
-        for channel, column in numeric.items() if len(values) > 1 else ():
-            masks.setdefault((mask := ~np.isnan(column)).tobytes(), (channel, mask))
-        for channel, mask in masks.values():
-            if (
-                self.min_rate_hz
-                and (rate_hz := resampling.true_rate_hz(time_s[mask])) < self.min_rate_hz
-            ):
-                hint = " If its times are not in seconds, set data.units.time." * (rate_hz < 1)
-                raise UserError(
-                    f"Recording {name} is too slow: it has {channel} at {rate_hz:.3g} Hz, "
-                    f"and the model needs at least {self.min_rate_hz:g} Hz.{hint}"
+    def require_sound(self, readings: Readings) -> None:
+        """For a whole recording: as `require_in_range`, and refuse a sensor that never works."""
+        if problem := self.faults.dead_sensor(readings.raw):
+            raise UserError(
+                f"Recording {readings.name} has a dead sensor: {problem} from start to end. Use a "
+                "model that does not read it."
+            )
+        self.require_in_range(readings)
+
+    def require_in_range(self, readings: Readings) -> None:
+        """Refuse a recording that is too slow, or far from the training data."""
+        for name, (column, rate_hz) in readings.samples.items() if self.min_rate_hz else ():
+            if len(column) > 1 and self.min_rate_hz and rate_hz < self.min_rate_hz:
+                message = (
+                    f"Recording {readings.name} is too slow: it has {name} at {rate_hz:.3g} Hz, "
+                    f"and the model needs at least {self.min_rate_hz:g} Hz."
                 )
-        check_motion(name, time_s, numeric, self.gravity)
+                if rate_hz < 1 and TIME in readings.assumed:
+                    message += " If its times are not in seconds, set data.units.time."
+                raise UserError(message)
+        require_sound(readings, self.profile)
 
     def ticks(self, setting: str) -> int:
         """A setting in seconds, in ticks."""
@@ -204,10 +289,32 @@ class SignalSampler(Sampler):
         return f"Signals are put on a clock of {self.fitted.rate_hz:g} Hz{least}."
 
 
+@functools.lru_cache(maxsize=16)  # a stream asks for them at every push
+def _rules(signals: Signals, profile: Profile | None) -> tuple[Faults, np.ndarray]:
+    return Faults(signals.channels, profile), ranges.limits(signals.channels, profile)
+
+
+def _positions(values: Categories, channel: Channel, where: str, notes: Notes) -> np.ndarray:
+    if channel.categories is None:
+        raise UserError(f"{where} has text in {channel.name}, not numbers.")
+    if {*channel.categories} <= {*_SWITCH.values()}:
+        names = tuple(_SWITCH.get(name.removesuffix(".0"), name) for name in values.names)
+        values = Categories(values.codes, names)
+    positions = values.positions(channel.categories)
+    if unseen := int((positions < 0).sum()):
+        if len(present := values.present()) > 1 and not (positions >= 0).any():
+            raise UserError(
+                f"{where} has {', '.join(present)[:100]} in {channel.name}, and the model knows "
+                f"only {', '.join(channel.categories)[:100]}. Write it that way."
+            )
+        notes[f"values of {channel.name} not seen in training"] += unseen
+    return positions
+
+
 def _channel(name: str, recordings: Sequence[Recording]) -> Channel:
-    unit = recordings[0].units[name]
-    if unit != CATEGORY:
-        return Channel(name=name, unit=unit)
+    stated = [recording.units[name] for recording in recordings]
+    if CATEGORY not in stated:
+        return Channel(name=name, unit=model_unit(name, stated))
     seen: set[str] = set()
     for recording in recordings:
         if isinstance(values := recording.signals.get(name), Categories):
@@ -217,4 +324,4 @@ def _channel(name: str, recordings: Sequence[Recording]) -> Channel:
             f"{name} has {len(seen)} different values; the limit for categories is "
             f"{MAX_CATEGORIES}. Check that column, or name it in sampler.exclude."
         )
-    return Channel(name=name, unit=unit, categories=tuple(sorted(seen)))
+    return Channel(name=name, unit=CATEGORY, categories=tuple(sorted(seen)))

@@ -14,10 +14,11 @@ from pydantic import Field
 from scipy import signal
 from scipy.spatial.transform import Rotation
 
-from datamodules.motion import SENSORS, G
 from datamodules.recordings import Event
 from datamodules.segments import SEGMENTS
+from datamodules.signals import SENSORS
 from datamodules.simulators.listed import ListedSimulator, Log
+from datamodules.units import G
 
 _RATE_HZ = 100
 _EVERY_S, _LEAD_IN_S = 2.0, 2.0

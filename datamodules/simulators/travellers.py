@@ -13,8 +13,9 @@ from pydantic import Field
 from scipy import signal
 from scipy.spatial.transform import Rotation
 
-from datamodules.motion import SENSORS, G
+from datamodules.signals import SENSORS
 from datamodules.simulators.listed import ListedSimulator, Log
+from datamodules.units import G
 
 
 class _Mode(NamedTuple):

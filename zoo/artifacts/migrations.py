@@ -3,6 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from datamodules import units
+from datamodules.readers.recordings import CORE_MOTION
+from datamodules.recordings import CATEGORY
+from datamodules.signals import AXES, KNOWN
+
 Content = dict[str, Any]
 
 
@@ -31,7 +36,32 @@ def _from_1(manifest: Content) -> Content:
     return manifest | {"sampler": sampler, "estimator": node(manifest["estimator"])}
 
 
-_STEPS: list[Callable[[Content], Content]] = [_from_1]
+def _from_2(manifest: Content) -> Content:
+    """Format 3 converts the units of vehicle signals and the signs of iOS, which 2 ignored.
+
+    A model must go on getting its numbers as it did in training.
+    """
+    reader, sampler = manifest["reader"], manifest["sampler"]
+    if reader["kind"] != "recordings":
+        return manifest
+
+    def unit(name: str, written: str | None) -> str | None:
+        if name not in KNOWN or name in AXES or written == CATEGORY:
+            return written
+        if written and units.size(written, KNOWN[name].quantity):
+            return written
+        return KNOWN[name].unit if manifest["simulated"] else units.AS_RECORDED
+
+    channels = [c | {"unit": unit(c["name"], c["unit"])} for c in sampler["signals"]["channels"]]
+    kept = {name: own for name, own in reader["units"].items() if unit(name, own) == own}
+    unturned = any(CORE_MOTION.search(header or "") for header in reader["columns"].values())
+    return manifest | {
+        "reader": reader | {"units": kept, "table_platform": "android" if unturned else None},
+        "sampler": sampler | {"signals": sampler["signals"] | {"channels": channels}},
+    }
+
+
+_STEPS: list[Callable[[Content], Content]] = [_from_1, _from_2]
 FORMAT_VERSION = len(_STEPS) + 1
 
 

@@ -5,10 +5,11 @@ import importlib
 import os
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from zoo import UserError, __version__
+from zoo import ResultWarning, UserError, __version__
 
 COMMANDS = {
     "inspect": "say what some files hold, and how to train on them",
@@ -42,7 +43,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     prepare_process()
     try:
-        return int(importlib.import_module(f"zoo.cli.{module}").main(arguments[1:]))
+        # The commands say these things in their own words.
+        with warnings.catch_warnings(action="ignore", category=ResultWarning):
+            code = int(importlib.import_module(f"zoo.cli.{module}").main(arguments[1:]))
+        sys.stdout.flush()
+        return code
     except BrokenPipeError:  # as after `| head`, which has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -73,8 +78,11 @@ def data_settings(arguments: list[str]) -> tuple[dict[str, Any], list[str]]:
     for argument in arguments:
         if argument.startswith("data="):
             settings["kind"] = argument.removeprefix("data=")
-        elif not (match := re.fullmatch(r"\+?data\.(\w+)(?:\.(\w+))?=(.*)", argument)):
+        elif not (match := re.fullmatch(r"\+?data\.(\w+)(?:\.([^=]+))?=(.*)", argument)):
             others.append(argument)
+        elif match[3].startswith("[") and not match[2]:
+            items = re.findall(r"""\s*("[^"]*"|'[^']*'|[^,]+)""", match[3].strip("[]"))
+            settings[match[1]] = [item.strip().strip("'\"") for item in items]
         elif match[2]:
             settings.setdefault(match[1], {})[match[2]] = match[3].strip("'\"")
         else:

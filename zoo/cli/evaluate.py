@@ -1,6 +1,7 @@
 """`roadzoo evaluate`: a trained model's scores on new labelled data."""
 
 import json
+import sys
 from collections import Counter
 from dataclasses import asdict
 
@@ -26,6 +27,8 @@ def main(arguments: list[str]) -> int:
     if len(inputs) != 1:
         parser.error("name one INPUT")
 
+    from zoo.evaluation import TRAINED_ON
+    from zoo.model import SIMULATED
     from zoo.progress import Progress
     from zoo.scoring import cells
 
@@ -34,12 +37,17 @@ def main(arguments: list[str]) -> int:
         scores = model.evaluate(inputs[0], notes=notes, **settings)
     progress.list_notes(notes)
     if options.json:
-        print(json.dumps({name: asdict(score) for name, score in scores.items()}, indent=2))
+        marks = {"simulated": model.simulated, "trained_on": notes[TRAINED_ON]}
+        marks = {name: value for name, value in marks.items() if value}
+        print(json.dumps({name: asdict(own) | marks for name, own in scores.items()}, indent=2))
     else:
         print(f"{model.task.kind}{model.task.caveat}, on {inputs[0]}")
         for name, text in zip(scores, cells(scores, scores), strict=True):
             print(f"  {model.task.headings[name]:26}{text}")
-    progress.say(
-        "These scores hold only if none of this data, nor its people or vehicles, was trained on."
-    )
+    remarks = [SIMULATED] if model.simulated else []
+    if notes[TRAINED_ON]:
+        remarks.append("The model was trained on some of this data, so these scores are too high.")
+    else:
+        remarks.append("The scores hold only if none of these people or vehicles was trained on.")
+    print(*remarks, sep="\n", file=sys.stderr if options.json else sys.stdout)
     return 0

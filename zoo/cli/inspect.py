@@ -33,6 +33,10 @@ def main(arguments: list[str]) -> int:
     title = "\n".join([f"format: {found.kind}", *report.overview(found), ""])
     notes = "\n".join(f"{what}: {count:,}" for what, count in (+found.notes).items())
     show_table(title, report.channels(found), notes or "Nothing was repaired or left out.", [])
+    for problem in found.problems[:5]:
+        print(problem)
+    if more := len(found.problems[5:]):
+        print(f"And {more:,} more recordings that a model would refuse.")
     if options.plot:
         from zoo.reports.figures import save
 

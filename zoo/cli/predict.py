@@ -43,6 +43,7 @@ def main(arguments: list[str]) -> int:
     import pandas as pd
 
     from zoo.artifacts.writing import write_table
+    from zoo.model import SIMULATED
     from zoo.progress import Progress
 
     model = zoo.load(options.model, options.device)
@@ -50,36 +51,46 @@ def main(arguments: list[str]) -> int:
     if options.out:
         _protect_inputs(options.out, options.model, list(map(Path, inputs)), model)
     progress, frames, tabulate = Progress(), {}, getattr(model, _FORMATS[options.format])
+    refused, everything = [], Counter[str]()
     for path in inputs:
         notes: Counter[str] = Counter()
+
+        def refuse(error: Exception, path: str = path) -> None:
+            refused.append(path)
+            complain(error if str(Path(path)) in str(error) else f"{path}: {error}")
+
         try:
             with progress.bar(f"Predicting {Path(path).name}") as advance:
-                frames[path] = tabulate(path, notes=notes, advance=advance)
+                frame = tabulate(path, notes=notes, advance=advance, refuse=refuse)
         except (UserError, OSError) as error:
-            complain(error if str(Path(path)) in str(error) else f"{path}: {error}")
+            refuse(error)
         else:
             progress.list_notes(notes, f"{path}: ")
+            everything.update(notes)
+            if len(frame) or path not in refused:
+                frames[path] = frame
     if frames:
+        model.reader.require_settings_used(everything)
         predictions = pd.concat(frames.values(), ignore_index=True)
         if "row" in predictions and len(inputs) > 1:  # each input counts its own rows
             predictions["input"] = [path for path, frame in frames.items() for _ in frame.index]
         write_table(predictions, options.out or sys.stdout)
-        caveat = " The model was trained on simulated data." if model.simulated else ""
         rows = {"windows": "predictions", "submission": "vehicles"}.get(options.format, "events")
-        progress.say(f"Wrote {len(predictions):,} {rows} to {options.out or 'stdout'}.{caveat}")
-    return int(len(frames) < len(inputs))
+        said = [f"Wrote {len(predictions):,} {rows} to {options.out or 'stdout'}."]
+        said += [f"Refused: {len(refused):,}."] if refused else []
+        progress.say(" ".join([*said, SIMULATED] if model.simulated else said))
+    return int(bool(refused))
 
 
 def _protect_inputs(out: Path, folder: Path, inputs: list[Path], model: "Model") -> None:
     """Before any work: `out` must be writable, and no file that this command reads."""
+    from datamodules.files import is_output
+
     if out.is_dir():
         raise UserError(f"--out {out} is a folder. Name a file.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    if not out.is_file():
+    if not out.is_file() or is_output(out):
         return
-    with out.open("rb") as file:
-        if file.readline(100).startswith((b"recording,time_s,score,", b"row,score,")):
-            return
     read = [*folder.rglob("*"), *inputs]
     for path in inputs:
         with contextlib.suppress(UserError):  # reported when its turn comes

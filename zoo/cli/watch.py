@@ -41,6 +41,7 @@ def main(arguments: list[str]) -> int:
         parser.error("--speed takes a number above 0, and needs --replay")
 
     from zoo import feeds
+    from zoo.model import SIMULATED
     from zoo.progress import Progress
     from zoo.watching import Watcher
 
@@ -48,7 +49,7 @@ def main(arguments: list[str]) -> int:
     model = model.reading(**settings)
     progress, watcher = Progress(), Watcher(model, options.max_senders, _write, complain)
     if model.simulated:
-        progress.say("The model was trained on simulated data.")
+        progress.say(SIMULATED)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:  # how it ends
         stack.callback(signal.signal, signal.SIGTERM, before)
@@ -63,6 +64,7 @@ def main(arguments: list[str]) -> int:
     progress.say(f"Read {watcher.rows:,} rows and wrote {watcher.predictions:,} predictions.")
     progress.list_notes(watcher.notes)
     failed = watcher.refused or not watcher.rows
+    failed |= any(what.startswith("seconds unwatched") for what in +watcher.notes)
     if options.udp is None and failed and not watcher.predictions:
         complain("The input held no rows that the model could use.")
         return 1

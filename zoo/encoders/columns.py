@@ -8,13 +8,13 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 from torch import nn
 
 from datamodules.readers.accidents import PLACE
+from datamodules.samplers.rows import LEAST_ACCIDENTS
 from datamodules.windows import Signals, Windows
 from zoo.encoders import Encoder, EncoderSettings, spread_sample
 from zoo.encoders.scaling import Scaler
 
 _KM_PER_DEGREE = 111.2
 _FOLDS = 5
-_LEAST_ROWS = 3  # a cell with fewer is not kept, so that no single accident shows in the model
 
 
 class Columns(EncoderSettings):
@@ -64,11 +64,11 @@ class RowFeatures(Encoder):
             self.scaler.fit(numbers)
             steps = torch.linspace(0, 1, self.edges.shape[1] + 2)[1:-1]
             self.edges.copy_(numbers.nanquantile(steps, dim=0).T.nan_to_num())
-        target = torch.tensor(train.target)
+        target, groups = torch.tensor(train.target), torch.tensor(train.index["group"].to_numpy())
         for rates, keys in zip(
             self.rates, self._keys(torch.from_numpy(train[:])[..., 0]), strict=False
         ):
-            cast(_Rates, rates).fit(keys, target, self.settings.smoothing)
+            cast(_Rates, rates).fit(keys, target, groups, self.settings.smoothing)
 
     def hide_own_labels(self, train: Windows, features: np.ndarray) -> None:
         """Each training row gets the rates of the other folds, as an unseen row would."""
@@ -76,12 +76,12 @@ class RowFeatures(Encoder):
         folds = torch.randint(
             _FOLDS, (int(groups.max()) + 1,), generator=torch.Generator().manual_seed(0)
         )
-        target, fold = torch.tensor(train.target), folds[groups]
+        target, fold = torch.tensor(train.target), folds[groups % len(folds)]
         first, rates = len(self.names) - 2 * len(self.rates), _Rates()
         every = self._keys(torch.from_numpy(train[:])[..., 0])[: len(self.rates)]
         for column, keys in zip(range(first, len(self.names), 2), every, strict=True):
             for held in (fold == number for number in range(_FOLDS)):
-                rates.fit(keys[~held], target[~held], self.settings.smoothing)
+                rates.fit(keys[~held], target[~held], groups[~held], self.settings.smoothing)
                 features[held.numpy(), column : column + 2] = rates(keys[held]).numpy()
 
     def forward(self, windows: torch.Tensor) -> torch.Tensor:
@@ -119,7 +119,7 @@ class RowFeatures(Encoder):
 
 
 class _Rates(nn.Module):
-    """Keys (n,) to (n, 2): the smoothed excess of the fatal rate, and the share of all rows."""
+    """Keys (n,) to (n, 2): the smoothed excess of the fatal rate, and the share of accidents."""
 
     keys: torch.Tensor
     values: torch.Tensor
@@ -130,11 +130,20 @@ class _Rates(nn.Module):
         self.register_buffer("values", torch.zeros(1, 2))
         self.register_load_state_dict_pre_hook(_take_sizes)
 
-    def fit(self, keys: torch.Tensor, target: torch.Tensor, smoothing: float) -> None:
-        found, member, counts = keys.unique(return_inverse=True, return_counts=True)
-        excess = member.bincount(target - target.double().mean()) / (counts + smoothing)
-        kept = (counts >= _LEAST_ROWS) & (found >= 0)
-        values = torch.stack([excess, counts / len(keys)], dim=1)[kept].float()
+    def fit(
+        self, keys: torch.Tensor, target: torch.Tensor, accidents: torch.Tensor, smoothing: float
+    ) -> None:
+        """The rows of an accident count once for each key. Made-up rows have negative numbers."""
+        found, member = keys.unique(return_inverse=True)
+        pairs, pair, rows = (accidents * len(found) + member).unique(
+            return_inverse=True, return_counts=True
+        )
+        member, outcome = pairs % len(found), pair.bincount(target.double()) / rows
+        counts = member.bincount()
+        excess = member.bincount(outcome - outcome.mean()) / (counts + smoothing)
+        # A key of fewer real accidents is not kept, so that no single one shows in the model.
+        kept = (member.bincount((pairs >= 0).double()) >= LEAST_ACCIDENTS) & (found >= 0)
+        values = torch.stack([excess, counts / len(pairs)], dim=1)[kept].float()
         # The last key lies beyond all others, so that every search ends on one.
         self.keys = torch.cat([found[kept], torch.tensor([2**62])])
         self.values = torch.cat([values, torch.zeros(1, 2)])

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 import torch
 from torch import nn
 
-from datamodules.motion import SENSORS
+from datamodules.signals import SENSORS
 from datamodules.windows import Channel, Signals
 
 Orientation: TypeAlias = bool | Literal["principal"]

@@ -115,6 +115,11 @@ class Part(ABC):
         """What its files hold from which training samples could be read, in words."""
         return [held for child in self.children for held in child.training_samples()]
 
+    @property
+    def fine_tuned(self) -> bool:
+        """Whether it started from another roadzoo model."""
+        return any(child.fine_tuned for child in self.children)
+
     def licences(self) -> list[str]:
         """Of the pretrained weights within it, a sentence for each."""
         return list(dict.fromkeys(own for child in self.children for own in child.licences()))

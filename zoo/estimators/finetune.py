@@ -43,7 +43,14 @@ class Finetune(Neural):
 
     def adapt(self, sampler: Sampler) -> Sampler:
         """The network needs its own channels, rate and length."""
-        spans = {"window_s", "before_s", "after_s", "rate_hz", "gravity"}
+        spans = {"window_s", "before_s", "after_s", "rate_hz", "gravity", "trained_on"}
+        channels = {channel.name for channel in self.source.sampler.fitted.channels}
+        chosen = getattr(sampler, "channels", None)
+        if dropped := sorted(channels & {*sampler.exclude} | channels - {*(chosen or channels)}):
+            raise UserError(
+                f"model.source reads {', '.join(dropped)}, and fine-tuning keeps its channels. "
+                "Leave sampler.exclude and sampler.channels as they were, or train a new model."
+            )
         own = self.source.sampler.model_dump(include=spans)
         return sampler.model_copy(update={**own, "signals": self.source.sampler.fitted})
 

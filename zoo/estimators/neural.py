@@ -111,6 +111,10 @@ class Neural(Estimator, Extractor):
         tuned = f" It was fine-tuned from a roadzoo model of {earlier} data." * bool(earlier)
         return self.network.describe() + tuned + again * self.recipe["refit"]
 
+    @property
+    def fine_tuned(self) -> bool:
+        return "fine_tuned" in self.recipe
+
     def licences(self) -> list[str]:
         return self.settings.licences()
 

@@ -7,6 +7,7 @@ from typing import Self
 import rich.box
 import rich.console
 import rich.table
+from pydantic import Field
 
 from datamodules.recordings import Notes
 from datamodules.settings import Settings
@@ -37,6 +38,7 @@ class Summary(Settings):
     data_sha256: str | None = None
     caveat: str = ""
     unit: str = "windows"
+    remarks: list[str] = Field(default_factory=list)  # on what the scores do not show
 
     @classmethod
     def of(
@@ -64,7 +66,8 @@ class Summary(Settings):
                 for name in PARTS
             },
             notes=+notes,
-            caveat=model.task.caveat,
+            caveat=model.task.caveat + (", partly on its own training data" if data.reused else ""),
+            remarks=_remarks(model, data, notes),
             unit=model.task.unit,
         )
 
@@ -111,7 +114,23 @@ class Summary(Settings):
 
     def show(self, folder: Path) -> None:
         files = [folder / name for name in run_folder.RESULTS]
-        show_table(self.title(), self.rows(), self.caption(), files)
+        show_table(self.title(), self.rows(), "\n".join([self.caption(), *self.remarks]), files)
+
+
+def _remarks(model: Model, data: Prepared, notes: Notes) -> list[str]:
+    found = model.task.remarks(data)
+    if data.reused:
+        found.append(
+            f"The starting model had been trained on {counted(data.reused, 'recordings')} "
+            "of the test fold, so these scores are too high."
+        )
+    elif model.estimator.fine_tuned:
+        found.append(
+            "If the starting model had seen these vehicles or people, the scores are too high."
+        )
+    if unusable := sum(count for what, count in notes.items() if "left out, since" in what):
+        found.append(f"Samples without usable data ({unusable:,} in all folds) are not scored.")
+    return found
 
 
 def counted(count: int, things: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
+from datamodules.headers import column_name
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.samplers import Sampler
 from datamodules.settings import Component, build_component
@@ -50,6 +51,8 @@ class Task(Component):
     unit: ClassVar[str] = "windows"  # what is predicted for
     scores_unlabelled: ClassVar[bool] = False  # whether a window without a target is an error
 
+    allow: tuple[str, ...] = ()  # inputs that the leak check lets pass
+
     @abstractmethod
     def prepare(self, dataset: Dataset, split: Split, sampler: Sampler, notes: Notes) -> Prepared:
         """Labelled samples in three parts. Only the training part is fitted on."""
@@ -84,8 +87,10 @@ class Task(Component):
 
     def tabulate(self, windows: Windows, scores: np.ndarray) -> pd.DataFrame:
         """The common columns, then the task's answers, then what else it knows of the truth."""
-        answers = self.answers(scores, windows)
-        frame = windows.index.assign(**answers)
+        return self.arranged(windows.index, self.answers(scores, windows))
+
+    def arranged(self, index: pd.DataFrame, answers: Mapping[str, Any]) -> pd.DataFrame:
+        frame = index.assign(**answers)
         order = dict.fromkeys([*_FIRST_COLUMNS, *answers, *frame.columns])
         return frame[[name for name in order if name in frame]]
 
@@ -111,7 +116,16 @@ class Task(Component):
     @property
     def caveat(self) -> str:
         """What must follow the task's name wherever a score is shown."""
-        return ""
+        return f", allowing {', '.join(self.allow)}" if self.allow else ""
+
+    def remarks(self, data: Prepared) -> list[str]:
+        """Sentences on what a run's scores do not show."""
+        return []
+
+    def require_known(self, sampler: Sampler) -> None:
+        names = {channel.name for channel in sampler.fitted.channels}
+        if unknown := [name for name in self.allow if column_name(name) not in names]:
+            raise UserError(f"task.allow has no effect: {unknown[0]} is no input of the model.")
 
     def events(self, predictions: pd.DataFrame, stride_s: float) -> pd.DataFrame:
         """Runs of positive windows."""

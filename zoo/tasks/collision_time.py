@@ -11,6 +11,7 @@ from pydantic import PositiveFloat
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
 from datamodules.windows import Windows
+from zoo import metrics
 from zoo.calibration import Curve
 from zoo.tasks import Evidence, Scorer
 from zoo.tasks.grouped import GroupedTask
@@ -103,14 +104,14 @@ class CollisionTime(GroupedTask):
         score, target, before = predictions[["score", "target", "before_event"]].to_numpy().T
         error = (score - target) ** 2
 
-        def metrics(weight: np.ndarray) -> dict[str, float]:
+        def scores(weight: np.ndarray) -> dict[str, float]:
             found = {"r2": _r2(target, error, weight), "mse": (weight * error).sum() / weight.sum()}
             if not before.all():  # an instant has no "before" of its own
                 found["r2_before_event"] = _r2(target, error, weight * before)
-                found["auc_before_event"] = _auc(target > 0, score, weight * before)
+                found["auc_before_event"] = metrics.auc(target > 0, score, weight * before)
             return found
 
-        return metrics
+        return scores
 
     def rules(self, windows: Windows) -> dict[str, np.ndarray]:
         inverse_ttc = windows.latest("lead_inverse_ttc")
@@ -154,14 +155,6 @@ def _r2(target: np.ndarray, error: np.ndarray, weight: np.ndarray) -> float:
     mean = (weight * target).sum() / max(weight.sum(), 1)
     spread = (weight * (target - mean) ** 2).sum()
     return float(1 - (weight * error).sum() / spread) if spread > 1e-12 else np.nan
-
-
-def _auc(positive: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float:
-    """The area under the ROC curve, for rows in order of score. Ties count half."""
-    level = np.cumsum(np.diff(score, prepend=score[0]) > 0)
-    hits, calm = np.bincount(level, weight * positive), np.bincount(level, weight * ~positive)
-    pairs = hits.sum() * calm.sum()
-    return float((hits * (calm.cumsum() - calm / 2)).sum() / pairs) if pairs else np.nan
 
 
 COMPONENT = CollisionTime

@@ -57,7 +57,7 @@ class CrashDetection(BinaryTask, GroupedTask):
     @property
     def caveat(self) -> str:
         ahead = f", with {self.look_ahead_s:g} s of look-ahead" * bool(self.look_ahead_s)
-        return ", crashes only" * self.crashes_only + ahead
+        return ", crashes only" * self.crashes_only + ahead + super().caveat
 
     def stratum(self, recordings: Sequence[Recording]) -> frozenset[str]:
         kinds = {self._kind(event.label) for r in recordings for event in self._events(r) or ()}

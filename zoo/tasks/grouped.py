@@ -8,8 +8,11 @@ from typing import Self
 
 from datamodules.errors import UserError
 from datamodules.recordings import Dataset, Notes, Recording
+from datamodules.repeats import require_no_copies
 from datamodules.samplers import Sampler
-from datamodules.splits import Split
+from datamodules.signals import CONTROLS, KNOWN
+from datamodules.splits import Split, with_one_spelling
+from zoo.leaks import require_no_leak
 from zoo.prepare import Prepared
 from zoo.tasks import Task
 
@@ -23,9 +26,25 @@ class GroupedTask(Task):
         """Settle what the target takes from training data."""
         return self
 
+    def remarks(self, data: Prepared) -> list[str]:
+        if not self.named_columns:
+            return []
+        trained, tested = (set(own.index["target"].dropna()) for own in (data.train, data.test))
+        tested |= set() if data.missed is None else set(data.missed["target"])
+        found = []
+        if unseen := sorted(tested - trained):
+            found.append(
+                f"Only the test fold has {', '.join(unseen)}: the model cannot give that answer, "
+                "and each such case counts as an error."
+            )
+        if untested := sorted(trained - tested):
+            found.append(f"The test fold has no {', '.join(untested)}, so no score covers that.")
+        return found
+
     def prepare(self, dataset: Dataset, split: Split, sampler: Sampler, notes: Notes) -> Prepared:
-        members = defaultdict(list)
-        for recording in dataset.recordings:
+        members, everything = defaultdict(list), with_one_spelling(dataset.recordings, notes)
+        require_no_copies(everything)
+        for recording in everything:
             members[str(recording.group)].append(recording)
         strata = {group: self.stratum(recordings) for group, recordings in members.items()}
         groups = split(strata, dataset.folds_file, notes)
@@ -33,8 +52,9 @@ class GroupedTask(Task):
         training = [recording for group in groups.train for recording in members[group]]
         sampler, task = sampler.fit(training), self.fit(training)
         used = {*groups.train, *groups.validation, *groups.test}
-        recordings = [recording for recording in dataset.recordings if recording.group in used]
+        recordings = [recording for recording in everything if recording.group in used]
         windows = task.label(sampler(recordings, notes, set(groups.train)), recordings)
+        windows = windows.usable(notes, f"{task.unit} left out")
 
         parts = {}
         for name, listed in asdict(groups).items():
@@ -47,6 +67,17 @@ class GroupedTask(Task):
             if not len(parts[name]):
                 raise UserError(f"The {name} groups give no window: one needs {sampler.needs()}.")
             task.require_usable(parts[name], name)
+        task.require_known(sampler)
+        # A format's own channels and the known signals are measurements, whatever they foretell.
+        measured = {c.name for c in sampler.fitted.channels} - {*everything[0].added} | {
+            *KNOWN,
+            *CONTROLS,
+        }
+        require_no_leak(parts["train"], task.allow, sampler.exclude, measured)
         parts["test"].index["fold"] = split.fold
-        missed = task.missed(parts["test"], [r for group in groups.test for r in members[group]])
-        return Prepared(task, sampler, groups, dataset.fingerprint(), **parts, missed=missed)
+        tested = [recording for group in groups.test for recording in members[group]]
+        missed, reused = task.missed(parts["test"], tested), sampler.count_trained_on(tested)
+        sampler = sampler.having_seen(own for own in recordings if own.group not in groups.test)
+        return Prepared(
+            task, sampler, groups, dataset.fingerprint(), **parts, missed=missed, reused=reused
+        )

@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
-from datamodules.readers.accidents import DATE, INJURY, OUTCOME, PLACE
+from datamodules.headers import column_name
+from datamodules.readers.accidents import DATE, INJURY, OUTCOME
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.samplers import Sampler
-from datamodules.samplers.rows import RowSampler
+from datamodules.samplers.rows import RowSampler, accidents_of
 from datamodules.splits import Split
-from datamodules.tables import column_name
 from datamodules.windows import Windows
 from zoo import metrics
+from zoo.leaks import require_no_leak
 from zoo.prepare import Prepared
 from zoo.tasks import Evidence, Scorer
 from zoo.tasks.binary import BinaryTask
@@ -25,7 +26,6 @@ from zoo.tasks.binary import BinaryTask
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
 
-_CHANCE_REPEATS = 0.02  # so many rows may share an hour and a place without being one accident
 _OF_HARM = re.compile(
     "injur|casualt|wound|unharmed|severity|kill|death|dead|fatal|ferid|^ilesos|ignorad|morto|herid"
 )
@@ -39,23 +39,19 @@ class Lethality(BinaryTask):
     }
     unit = "rows"
 
-    allow: tuple[str, ...]
     knows_injury: bool = False
 
     merit = staticmethod(metrics.f1)
 
     @property
     def caveat(self) -> str:
-        allowed = f", allowing {', '.join(self.allow)}" * bool(self.allow)
-        return ", knowing the injury level" * self.knows_injury + allowed
+        return (", knowing the injury level" if self.knows_injury else "") + super().caveat
 
     def prepare(self, dataset: Dataset, split: Split, sampler: Sampler, notes: Notes) -> Prepared:
         """Accidents are independent, so each is a group of its own."""
-        from zoo.leaks import find_leaks
-
         assert isinstance(sampler, RowSampler)
         (table,) = dataset.recordings
-        accident = _accidents(table, notes)
+        accident = accidents_of(table)
         known = pd.DataFrame({name: table.signals.get(name, np.nan) for name in (OUTCOME, DATE)})
         labelled, each = known[OUTCOME].notna().to_numpy(), known.groupby(accident).max()
         notes["rows without an outcome left out"] += int((~labelled).sum())
@@ -67,22 +63,17 @@ class Lethality(BinaryTask):
 
         def cut(sampler: RowSampler, notes: Notes) -> dict[str, Windows]:
             windows = self.label(sampler([table], notes), [table])
-            windows.index["group"] = accident
-            return {name: windows.take(own) for name, own in rows.items()}
+            parts = {name: windows.take(own) for name, own in rows.items()}
+            return {name: own.usable(notes, "rows left out") for name, own in parts.items()}
 
         signals = {name: values[rows["train"]] for name, values in table.signals.items()}
-        sampler = sampler.fit([replace(table, signals=signals)])
+        sampler = sampler.fit([replace(table, time_s=table.time_s[rows["train"]], signals=signals)])
         parts = cut(sampler, notes)
         for name, part in parts.items():
             self.require_usable(part, name)
         allowed = set(map(column_name, self.allow))
-        if leaks := find_leaks(parts["train"], allowed):
-            excluded, kept = (",".join([*own, *leaks]) for own in (sampler.exclude, self.allow))
-            raise UserError(
-                f"{', '.join(leaks)} all but give{'s' * (len(leaks) == 1)} the outcome away. "
-                f"Exclude what is known only afterwards, 'sampler.exclude=[{excluded}]', or allow "
-                f"what is known at the scene, 'task.allow=[{kept}]'."
-            )
+        self.require_known(sampler)
+        require_no_leak(parts["train"], self.allow, sampler.exclude)
         # The dead are not counted as injured, so such columns give a part of the outcome away.
         names = {channel.name for channel in sampler.fitted.channels} - {*allowed, INJURY}
         if harms := sorted(filter(_OF_HARM.search, names)):
@@ -93,7 +84,15 @@ class Lethality(BinaryTask):
         parts["test"].index["fold"] = split.fold
         knows = any(channel.name == INJURY for channel in sampler.fitted.channels)
         task = self.model_copy(update={"knows_injury": knows})
-        return Prepared(task, sampler, None, dataset.fingerprint(), **parts, missed=None)
+        return Prepared(
+            task,
+            sampler.having_seen([table]),
+            None,
+            dataset.fingerprint(),
+            **parts,
+            missed=None,
+            reused=0,
+        )
 
     def label(self, windows: Windows, recordings: Sequence[Recording]) -> Windows:
         target = recordings[0].signals.get(OUTCOME, np.nan)
@@ -147,21 +146,6 @@ class Lethality(BinaryTask):
             lethality.rates_by_factor(known, list(ranking.index)),
             *lethality.cluster_map(known, getattr(evidence.data.sampler, "centres", ())),
         ]
-
-
-def _accidents(table: Recording, notes: Notes) -> np.ndarray:
-    """For each row, the number of its accident. Some tables have a row for each person."""
-    rows, keys = np.arange(len(table.time_s)), [DATE, "hour", *PLACE]
-    if not {DATE, *PLACE} <= table.signals.keys():
-        return rows
-    frame = pd.DataFrame({name: table.signals[name] for name in keys if name in table.signals})
-    frame = frame.assign(alone=np.where(frame.isna().any(axis=1), rows, -1))
-    accident = frame.groupby(list(frame), dropna=False, sort=False).ngroup().to_numpy()
-    repeats = len(rows) - 1 - int(accident.max())
-    if repeats <= _CHANCE_REPEATS * len(rows):
-        return rows
-    notes["rows with the time and place of another, kept in its fold"] += repeats
-    return np.asarray(accident)
 
 
 COMPONENT = Lethality

@@ -11,6 +11,7 @@ from pydantic import field_validator, model_validator
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
 from datamodules.windows import Windows
+from zoo.prepare import Prepared
 from zoo.tasks import Evidence, Scorer
 from zoo.tasks.grouped import GroupedTask
 
@@ -87,6 +88,13 @@ class Vru(GroupedTask):
             raise UserError(
                 f"The training groups give no window of {min(missing)}. Add such trips."
             )
+
+    def remarks(self, data: Prepared) -> list[str]:
+        raw_axes = (
+            "With sampler.gravity=false nothing shows which way is up, so the model reads the "
+            "phone's own axes, and its answers depend on how the phone is held."
+        )
+        return super().remarks(data) + ([] if data.sampler.fitted.gravity else [raw_axes])
 
     def score(self, scores: "torch.Tensor") -> "torch.Tensor":
         return scores[:, 1] if self.classes == "binary" else super().score(scores)
