@@ -243,7 +243,7 @@ def test_the_advice_of_a_refusal_works(roadzoo, folder, car):
     CONVERTED.to_csv("log.csv", index=False)
     command = ["predict", folder / "crash_detection_run/model", "log.csv"]
     while (result := roadzoo(*command)).code:
-        command.append(result.refusal().partition("If so, add ")[2].split()[0].removesuffix("."))
+        command += result.refusal().partition("If so, add ")[2].partition(".\n")[0].split()
     assert len(command) == 7
     assert_same(pd.read_csv(io.StringIO(result.out)), car.predict(DRIVE))
 

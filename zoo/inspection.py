@@ -165,10 +165,9 @@ def _units(found: Found) -> Iterator[str]:
     if 0 < first.rate_hz < 0.3 and not (first.time_s % 1).any() and TIME in first.assumed:
         yield "data.units.time=ms"
     errors = [_problem(own, Counter()) for own in found.recordings[:_MOST_FILES]]
-    settings = Counter(own.setting for own in errors if isinstance(own, OtherUnit) and own.setting)
-    # A setting holds for every file, so none may be sound without it.
-    for setting, _ in settings.most_common(1) if 2 * settings.total() > len(errors) else ():
-        yield setting
+    settings = Counter(w for own in errors if isinstance(own, OtherUnit) for w in own.settings)
+    # A setting holds for every file, so most of them must ask for it.
+    yield from (word for word, count in settings.most_common() if 2 * count > len(errors))
 
 
 def _problem(recording: Recording, notes: Notes) -> UserError | None:

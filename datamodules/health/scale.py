@@ -52,11 +52,11 @@ _CAUSES = {
 
 
 class OtherUnit(UserError):
-    """Names a likelier unit. `setting` states it, and is empty if the file states another."""
+    """Names a likelier unit. `settings` would state it; none if the file states another."""
 
-    def __init__(self, message: str, setting: str) -> None:
+    def __init__(self, message: str, settings: list[str]) -> None:
         super().__init__(message)
-        self.setting = setting
+        self.settings = settings
 
 
 @dataclass
@@ -147,10 +147,8 @@ def require_sound(readings: Readings, profile: Profile | None) -> None:
     _turning(readings, confirmed)
     _too_large(readings)
     _clock(readings, profile, confirmed)
-    if profile:
-        _noise(readings, profile.smoothness)
-    elif readings.signals.gravity:
-        _noise(readings, 1)
+    if profile or readings.signals.gravity:
+        _noise(readings, profile or Profile(smoothness=1))
     _phone_sensors(readings, confirmed)
     if profile:
         _against_training(readings, profile, confirmed)
@@ -162,14 +160,15 @@ def _other_unit(readings: Readings, finding: str, name: str, unit: str) -> Other
     assumed = readings.assumed.get(name, units.AS_RECORDED)
     if name in KNOWN and assumed != units.AS_RECORDED and assumed != KNOWN[name].unit:
         finding += f" when read in {assumed}"
-    setting = f"data.units.{key}={unit.replace('²', '2')}"
-    if key not in (TIME, *SENSORS):
-        setting = f"+{setting}"
-    advice = f"If so, add {setting}."
+    # One sensor measures both accelerations.
+    keys = [key, LATERAL] if key == LONGITUDINAL and LATERAL in readings.assumed else [key]
+    plus = "" if key in (TIME, *SENSORS) else "+"
+    settings = [f"{plus}data.units.{own}={unit.replace('²', '2')}" for own in keys]
+    advice = f"If so, add {' '.join(settings)}."
     if name not in readings.assumed:
-        advice, setting = "If so, correct the unit that is stated.", ""
+        advice, settings = "If so, correct the unit that is stated.", []
     return OtherUnit(
-        f"Recording {readings.name} {finding}: its {word} looks like {unit}. {advice}", setting
+        f"Recording {readings.name} {finding}: its {word} looks like {unit}. {advice}", settings
     )
 
 
@@ -304,8 +303,8 @@ def _turning(readings: Readings, confirmed: set[str]) -> None:
     finding = f"has {1 / ratio:.2g} times the {LATERAL} that its {SPEED} and {YAW_RATE} give"
     if 6 < ratio < 20:
         raise _other_unit(readings, finding, LATERAL, "g")
-    if ratio < 1 / 25 or ratio > 25:
-        raise _other_unit(readings, finding, YAW_RATE, _likeliest_unit(readings, YAW_RATE, ratio))
+    if ratio < 1 / 4 or ratio > 25:
+        raise _other_unit(readings, finding, YAW_RATE, "rad/s" if ratio < 1 else "deg/s")
     if 1 / 2 < ratio < 2:
         confirmed.update([YAW_RATE, LATERAL])
 
@@ -336,17 +335,20 @@ def _clock(readings: Readings, profile: Profile | None, confirmed: set[str]) -> 
         most_hz = _FASTEST_PHONE_HZ if name in AXES else _FASTEST_VEHICLE_HZ
         if len(column) > 1 and rate_hz > max(most_hz, 3 * profile.fastest_hz if profile else 0):
             error = _other_unit(readings, f"has {name} at {rate_hz:,.0f} Hz", TIME, "min")
-            raise OtherUnit(f"{error} If it is that fast, add data.units.time=s.", error.setting)
+            raise OtherUnit(f"{error} If it is that fast, add data.units.time=s.", error.settings)
 
 
-def _noise(readings: Readings, roughest: float) -> None:
+def _noise(readings: Readings, profile: Profile) -> None:
     """A sensor at rest shows white noise too, but little; and real jolts come and go."""
-    least = {name: 3 * (signal.motion or 0) for name, signal in KNOWN.items()}
+    least = {name: seen.usual_swing / 2 for name, seen in profile.channels.items()}
+    least |= {name: 3 * signal.motion for name, signal in KNOWN.items() if signal.motion}
     swings = readings.swings.items()
-    if not any(max(least.get(name, 0), lively / 3) < quiet for name, (quiet, lively) in swings):
+    if not any(
+        max(least.get(name) or np.inf, lively / 3) < quiet for name, (quiet, lively) in swings
+    ):
         return
     smoothness = readings.smoothness
-    if smoothness is not None and smoothness < min(_NOISE_AUTOCORRELATION, roughest / 2):
+    if smoothness is not None and smoothness < min(_NOISE_AUTOCORRELATION, profile.smoothness / 2):
         raise UserError(
             f"Recording {readings.name} looks like random noise: no sample follows from the one "
             "before. Check that its rows are in order, and that the columns are the sensors'."
