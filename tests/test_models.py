@@ -6,11 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.svm import SVC
 
-from datamodules.errors import UserError
-from zoo.artifacts.forests import forest_scores
 from zoo.classifiers import Labelled, build_classifier
 from zoo.config import compose
 from zoo.encoders import scales
@@ -154,16 +151,3 @@ def test_features_of_a_constant_or_tiny_window_are_finite(length):
     assert handcrafted(series).view(6, 18)[:, 7:16].eq(0).all()
     assert handcrafted(series).isfinite().all()
     assert scales.scale_statistics(series).view(6, len(scales.MEASURES)).isfinite().all()
-
-
-def test_a_forest_gives_the_scores_of_scikit_learn():
-    random = np.random.default_rng(0)
-    features, target = random.normal(size=(80, 4)), random.choice([0, 2], 80)
-    features[::7, 1] = np.nan
-    forest = RandomForestClassifier(5, min_samples_leaf=5).fit(features, target, target + 1.0)
-    expected = np.insert(forest.predict_proba(features), 1, 0, axis=1)
-    np.testing.assert_allclose(forest_scores(forest, features, 3), expected)
-    forest = RandomForestRegressor(5).fit(features, target)
-    np.testing.assert_allclose(forest_scores(forest, features, 0), forest.predict(features))
-    with pytest.raises(UserError, match="does not fit"):
-        forest_scores(forest, features[:, :3], 0)

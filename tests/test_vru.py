@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import skops.io
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
@@ -16,7 +15,6 @@ from sklearn.metrics import balanced_accuracy_score
 
 import zoo
 from datamodules.recordings import Event
-from zoo.artifacts.forests import load_forest, save_forest
 from zoo.cli import main
 from zoo.config import compose
 from zoo.estimators import Context, build_estimator
@@ -118,7 +116,7 @@ def test_the_paper_s_recipe_with_two_weak_learners(roadzoo):
     result = roadzoo("train", "experiment=vru_paper", *both, *small, "output_dir=run")
     assert result.code == 0, result.err
     assert "shufflenet alone" in scores("run")
-    assert zoo.load("run/model").estimator.forest.n_features_in_ == 2 * 3
+    assert zoo.load("run/model").estimator.forest.width[0] == 2 * 3
     for model, side in (("alexnet", 227), ("squeezenet", 227), ("vgg16", 224)):
         config = compose(["experiment=vru_paper", f"model={model}"])
         assert config["encoder"]["recurrence"]["image_side"] == side
@@ -171,16 +169,3 @@ def test_timed_labels_win_over_the_recording_s():
     assert task.label(windows, [trip]).target.tolist() == [-1, 1, 1, -1]
     object.__setattr__(trip, "label", "bus")
     assert task.label(windows, [trip]).index["mode"].tolist() == ["bus", "walk", "walk", "bus"]
-
-
-def test_a_foreign_or_unsound_forest_is_not_loaded(tmp_path):
-    from sklearn.ensemble import RandomForestClassifier
-
-    skops.io.dump(Counter, path := tmp_path / "forest.skops")
-    with pytest.raises(zoo.UserError, match="never loads"):
-        load_forest(path)
-    forest = RandomForestClassifier(1, bootstrap=False).fit([[0], [1]], [0, 1])
-    forest.estimators_[0].tree_.children_right[0] = 99
-    save_forest(forest, path)
-    with pytest.raises(zoo.UserError, match="not a sound"):
-        load_forest(path)

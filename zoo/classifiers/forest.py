@@ -1,16 +1,14 @@
 """A random forest, or with every feature at each split, bagged trees."""
 
-import copy
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
 from pydantic import Field, PositiveInt
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from datamodules.settings import Component
-from zoo.artifacts.forests import FOREST, forest_scores, load_forest, save_forest
+from zoo.artifacts.forests import Trees
 from zoo.classifiers import Classifier, Labelled
 from zoo.estimators import Context
 
@@ -26,7 +24,7 @@ class ForestSettings(Component):
 class Forest(Classifier):
     schema = ForestSettings
     settings: ForestSettings
-    forest: Any
+    trees: Trees
     classes: int
 
     def fit(self, train: Labelled, validation: Labelled, context: Context) -> np.ndarray:
@@ -45,33 +43,35 @@ class Forest(Classifier):
                 )
                 # A smaller forest is the start of the largest. Of equals, the smaller is kept.
                 for count in sorted(settings.trees, reverse=True):
-                    forest.estimators_, forest.n_estimators = forest.estimators_[:count], count
-                    scores = forest_scores(forest, validation.features, self.classes)
+                    del forest.estimators_[count:]
+                    trees = Trees.of(forest)
+                    scores = trees.scores(validation.features, self.classes)
                     if (loss := validation.loss(scores)) <= (best[0] if best else np.inf):
-                        best, self.forest = (loss, scores), copy.copy(forest)
+                        best, self.trees = (loss, scores), trees
                 advance(1)
         assert best
         return best[1]
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        return forest_scores(self.forest, features, self.classes)
+        return self.trees.scores(features, self.classes)
 
     def save(self, folder: Path) -> None:
-        save_forest(self.forest, folder / FOREST)
+        self.trees.save(folder)
 
     def load(self, folder: Path, classes: int) -> None:
-        self.forest, self.classes = load_forest(folder / FOREST), classes
+        self.trees, self.classes = Trees.load(folder), classes
 
     def describe(self) -> str:
         kind = "bagged trees" if self.settings.feature_share == 1 else "trees in a random forest"
-        return f"{self.forest.n_estimators} {kind} (leaves of {self.forest.min_samples_leaf} up)"
+        return f"{len(self.trees.roots)} {kind} (leaves of {self.trees.min_leaf[0]} up)"
 
 
 def grow_forest(train: Labelled, seed: int, **options: Any) -> Any:
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
     kind = RandomForestClassifier if train.windows.classes else RandomForestRegressor
     forest = kind(random_state=seed, n_jobs=torch.get_num_threads(), **options)
-    forest.fit(train.features, train.windows.target, train.weights)
-    return forest.set_params(n_jobs=None)  # so that the saved file is the same on any machine
+    return forest.fit(train.features, train.windows.target, train.weights)
 
 
 COMPONENT = Forest

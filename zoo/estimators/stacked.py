@@ -12,6 +12,7 @@ from pydantic import Field, PositiveInt
 from datamodules.errors import UserError
 from datamodules.settings import Settings
 from datamodules.windows import Signals, Windows
+from zoo.artifacts.forests import Trees
 from zoo.estimators import Context, Estimator, Node, build_estimator, load_estimator
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class Stack(Settings):
 class Stacked(Estimator):
     def __init__(self, settings: Stack, bases: Sequence[Estimator]) -> None:
         self.settings, self.bases = settings, bases
-        self.forest: Any = None
+        self.forest: Trees | None = None
         self.unseen: list[np.ndarray] = []  # each base's scores of the validation windows
 
     @classmethod
@@ -127,9 +128,7 @@ class Stacked(Estimator):
             (folder / f"base{number}").mkdir()
             children.append(base.save(folder / f"base{number}"))
         if self.forest:
-            from zoo.artifacts.forests import FOREST, save_forest
-
-            save_forest(self.forest, folder / FOREST)
+            self.forest.save(folder)
         return Node(kind="stacked", params=self.settings.plain(), children=tuple(children))
 
     @classmethod
@@ -140,9 +139,7 @@ class Stacked(Estimator):
         ]
         estimator = cls(Stack.check(node.params, "stack"), bases)
         if estimator.settings.kind == "forest":
-            from zoo.artifacts.forests import FOREST, load_forest
-
-            estimator.forest = load_forest(folder / FOREST)
+            estimator.forest = Trees.load(folder)
         return estimator
 
     def describe(self) -> str:
@@ -180,9 +177,7 @@ class Stacked(Estimator):
             return np.asarray(chances / chances.sum(axis=1, keepdims=True))
         if not self.forest:
             return np.asarray(scores.mean(axis=(1, 2)))
-        from zoo.artifacts.forests import forest_scores
-
-        return forest_scores(self.forest, _features(scores), scores.shape[-1])
+        return self.forest.scores(_features(scores), scores.shape[-1])
 
     def _fit_forest(
         self, parts: list[tuple[np.ndarray, Windows]], without: set[str], seed: int
@@ -190,7 +185,7 @@ class Stacked(Estimator):
         from sklearn.ensemble import RandomForestClassifier
 
         options = self.settings.forest
-        self.forest = RandomForestClassifier(
+        forest = RandomForestClassifier(
             options.trees,
             min_samples_leaf=options.min_leaf,
             class_weight="balanced" if parts[0][1].balanced else None,
@@ -200,7 +195,7 @@ class Stacked(Estimator):
         target = np.concatenate([windows.target for _, windows in parts])
         kept = ~np.concatenate([windows.index["group"].isin(without) for _, windows in parts])
         kept |= not kept.any()
-        self.forest.fit(features[kept], target[kept])
+        self.forest = Trees.of(forest.fit(features[kept], target[kept]))
 
 
 def _features(scores: np.ndarray) -> np.ndarray:
