@@ -12,6 +12,7 @@ from contextlib import contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _HEAP_BLOCK_BYTES = 2**25  # the largest that glibc will take from the heap
+_SMALL_BLOCK_BYTES, _RESERVED_BYTES = 120_000, 2**26
 
 
 @functools.cache
@@ -31,13 +32,17 @@ def prepare_process() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 512 * 2**20)
 
 
-@functools.cache
-def reuse_heap() -> None:
-    """For a user's program: once glibc has freed a large block, it keeps twice as much at hand.
+def reserve_heap() -> object:
+    """While the result is kept, batch after batch can reuse the same pages of memory.
 
-    The block is never touched, so it costs nothing. See M_MMAP_THRESHOLD in mallopt(3).
+    For a user's program, whose allocator must keep its settings. glibc gives memory back to the
+    kernel only from the top of its heap, so this frees many blocks below one that stays.
     """
-    bytes(_HEAP_BLOCK_BYTES - 2**16)
+    import numpy as np
+
+    count = _RESERVED_BYTES // _SMALL_BLOCK_BYTES
+    blocks = [np.empty(_SMALL_BLOCK_BYTES, np.uint8) for _ in range(count)]
+    return max(blocks, key=lambda block: block.ctypes.data)
 
 
 @contextmanager

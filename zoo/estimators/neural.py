@@ -15,7 +15,7 @@ from zoo.encoders import encoder_settings
 from zoo.estimators import Context, Estimator, Extractor, Node, model_section
 from zoo.networks import Network, network_settings
 from zoo.networks.blocks import folded
-from zoo.process import reuse_heap
+from zoo.process import reserve_heap
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -28,9 +28,9 @@ class Neural(Estimator, Extractor):
     network: Network
     plan: "Plan"
     length: int
+    _heap: object = None
 
     def __init__(self, network: Mapping[str, Any], encoder: Mapping[str, Any]) -> None:
-        reuse_heap()
         self.settings = network_settings(network)
         self.encoder = encoder_settings(encoder, self.settings.reads)
         self.history: dict[str, list[float]] = {}
@@ -52,6 +52,7 @@ class Neural(Estimator, Extractor):
             self._ready(self.plan.device)
             scores.append(self.predict(validation))
 
+        self._reserve_heap()
         torch.manual_seed(context.seed)
         scores: list[np.ndarray] = []
         self._build(train.signals, train.length, train.classes)
@@ -130,6 +131,7 @@ class Neural(Estimator, Extractor):
     ) -> np.ndarray:
         device = self._inference.objective.shares.device
         found, start = np.empty(0, np.float32), 0
+        self._reserve_heap()
         with repeatable():
             for batch in windows.batches(self._inference.batch_size(device)):
                 part = work(torch.from_numpy(batch).to(device)).cpu().numpy()
@@ -138,6 +140,10 @@ class Neural(Estimator, Extractor):
                 found[start : start + len(part)] = part
                 start += len(part)
         return found
+
+    def _reserve_heap(self) -> None:
+        if self._heap is None:
+            self._heap = reserve_heap()
 
     def _start(self, train: Windows) -> None:
         self.network.fit(train)

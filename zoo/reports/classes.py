@@ -29,7 +29,8 @@ def grid(shades: pd.DataFrame, text: pd.DataFrame, colours: str) -> matplotlib.f
     axes.set_xticks(range(shades.shape[1]), map(plain_text, shades.columns))
     if crowded:
         axes.tick_params(labelsize=8)
-        axes.tick_params("x", labelrotation=60, labelrotation_mode="xtick")
+        for label in axes.get_xticklabels():
+            label.set(rotation=60, rotation_mode="anchor", horizontalalignment="right")
     axes.set_yticks(range(len(shades)), map(plain_text, shades.index))
     for (row, column), cell in np.ndenumerate(text.to_numpy()):
         axes.text(column, row, cell, ha="center", va="center", fontsize=7 if crowded else 9)
