@@ -33,7 +33,7 @@ def machine(*packages: str) -> str:
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     parts = [name[1] if name else platform.processor()]
-    parts[0] += " with AVX-512 BF16" * torch.cpu._is_avx512_bf16_supported()
+    parts[0] += " with AVX-512 BF16" * bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     parts.append(f"{torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}")
     parts += [torch.cuda.get_device_name()] if torch.cuda.is_available() else []
     parts.append(f"Python {platform.python_version()}")

@@ -11,6 +11,7 @@ class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.may_create = True  # what the token allows
         self.private, self.commits, self.large = {}, {}, {}  # commits: repository, revision, files
 
 
@@ -52,6 +53,8 @@ class _Handler(BaseHTTPRequestHandler):
         asked = json.loads(body)
         if self.path == "/api/repos/create":
             name = f"{asked['organization']}/{asked['name']}"
+            if not hub.may_create:
+                return self.answer({"error": "You don't have the rights"}, 403)
             if name in hub.commits:
                 return self.answer({"error": "You already created this model repo"}, 409)
             hub.private[name], hub.commits[name] = (

@@ -97,6 +97,13 @@ def test_nothing_goes_out_unannounced(roadzoo, hub, impact_run, boosting_run):
     assert "holds a local path" in roadzoo("publish", "m", "me/new").refusal()
 
 
+def test_a_token_that_may_write_but_not_create(roadzoo, hub, boosting_run):
+    hub.may_create, hub.private["team/car"], hub.commits["team/car"] = False, True, {}
+    assert roadzoo("publish", boosting_run / "model", "team/car").code == 0
+    assert "trees.txt" in hub.commits["team/car"]["main"]
+    assert "may not create it" in roadzoo("publish", boosting_run / "model", "team/new").refusal()
+
+
 def test_a_damaged_foreign_or_newer_model_on_the_hub_is_refused(roadzoo, hub, boosting_run, study):
     for name in ("cut", "foreign", "newer", "crafty"):
         assert roadzoo("publish", boosting_run / "model", f"me/{name}").code == 0

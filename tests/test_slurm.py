@@ -1,8 +1,12 @@
 """Sweeps and searches on a real SLURM of one node. `.ci/slurm` runs these."""
 
 import os
+import pty
+import re
+import signal
 import socket
 import subprocess
+import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,7 +14,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from conftest import QUICK, ROADZOO, contents, finish, start
+from conftest import QUICK, ROADZOO, ROOT, contents, finish, start
 
 pytestmark = pytest.mark.slurm
 ON_SLURM = ["hydra/launcher=slurm", "hydra.launcher.partition=cpu", "hydra.launcher.timeout_min=10"]
@@ -86,8 +90,10 @@ def test_a_sweep_outlives_a_failed_trial_and_is_not_done_twice(on_study, tmp_pat
     assert "invalid partition" in refused.refusal().lower()
 
 
-def test_a_requeued_job_resumes_to_the_same_weights(on_study, tmp_path):
+@pytest.mark.parametrize("devices", [1, 2])
+def test_a_requeued_job_resumes_to_the_same_weights(on_study, tmp_path, devices):
     command = [*on_study, *QUICK, "trainer.max_epochs=40", "training.patience=40"]
+    command.append(f"trainer.devices={devices}")
     sweep = start("-m", *command, "output_dir=sweep", *ON_SLURM, cwd=tmp_path)
     until(lambda: list(tmp_path.glob("sweep/*/checkpoints/last.ckpt")))
     job = say("squeue", "--noheader", "--format=%i")
@@ -126,3 +132,34 @@ def test_two_processes_in_a_job_and_a_search_with_two_workers(on_study, tmp_path
     assert result.code == 0, result.err
     assert len(pd.read_csv(tmp_path / "s/trials.csv")) == 5
     assert Path(tmp_path, "s/best/model/manifest.json").is_file()
+
+
+def test_a_job_ends_when_one_of_its_devices_is_lost(on_study, tmp_path):
+    endless = ["trainer.devices=2", "trainer.max_epochs=999", "training.patience=999"]
+    sweep = start("-m", *on_study, *QUICK, *endless, *ON_SLURM, cwd=tmp_path)
+    until(lambda: list(tmp_path.glob("outputs/*/checkpoints/last.ckpt")))
+    pids = ",".join(re.findall(r"^(\d+) ", say("scontrol", "listpids"), re.MULTILINE))
+    ranks = re.findall(r"(\d+) .*spawn_main", say("ps", "-ww", "-o", "pid=,args=", "-p", pids))
+    os.kill(int(ranks[-1]), signal.SIGKILL)
+    assert "A device's process ended with -9" in finish(sweep).refusal()
+
+
+def test_srun_with_a_task_for_each_device_and_with_a_shell(on_study, tmp_path):
+    train = [sys.executable, ROOT / "train.py", *on_study, *QUICK]
+    for output, options, devices in (("tasks", [], 2), ("shell", ["--pty"], 1)):
+        ours, theirs = pty.openpty()
+        command = ["srun", "-n2", *options, *train, f"trainer.devices={devices}"]
+        with open(ours, "rb"), open(theirs, "r+b", buffering=0) as terminal:  # noqa: PTH123
+            streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal)
+            subprocess.run(
+                [*command, f"output_dir={output}"], cwd=tmp_path, timeout=200, check=True, **streams
+            )
+        assert (tmp_path / output / "metrics.json").is_file()
+
+
+def test_a_sweep_that_is_submitted_from_within_a_job(on_study, tmp_path):
+    sweep = ["-m", "model=baseline", *on_study, "output_dir=sweep", *ON_SLURM]
+    within = {"SLURM_JOB_ID": "999", "SLURM_NTASKS": "8", "RANK": "3", "LOCAL_RANK": "3"}
+    result = finish(start(*sweep, cwd=tmp_path, **within))
+    assert result.code == 0, result.err
+    assert len(list(tmp_path.glob("sweep/*/metrics.json"))) == 1

@@ -160,7 +160,9 @@ def test_two_processes_train_one_model_and_resume(two_devices, study, tmp_path):
     command = [*two_devices, "trainer.max_epochs=8", "training.patience=8"]
     result = finish(start(*command, "output_dir=whole", cwd=tmp_path))
     assert result.code == 0, result.err
-    assert all(line.startswith("Epoch") for line in result.err.splitlines())
+    device, *epochs = result.err.splitlines()
+    assert device == "Device: 2 processes, the first on cpu."
+    assert all(line.startswith("Epoch") for line in epochs)
     assert result.err.count("Epoch 1:") == 2  # and once more for the refit
     assert result.out.count("report.html") == 1
     frame = pd.read_csv(tmp_path / "whole/predictions.csv", dtype={"recording": str})
@@ -199,6 +201,7 @@ def test_two_nodes(two_devices, tmp_path):
     assert scores(tmp_path / "run")["r2"] > 0.5
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="looks into /proc")
 @pytest.mark.parametrize("full_at", ["last.ckpt", "weights.safetensors", "report.html"])
 def test_a_full_disk_loses_nothing(roadzoo, on_study, network_run, monkeypatch, full_at):
     command, calls, sync = ["train", *on_study, *QUICK, "output_dir=run"], [], os.fsync
@@ -229,6 +232,7 @@ def test_wandb_without_a_login_logs_each_trial_offline(on_study, tmp_path):
     sweep = ["-m", *on_study, *QUICK, "split.fold=0,1", "logger=wandb", "output_dir=mine"]
     result = finish(start(*sweep, cwd=tmp_path, **home))
     assert result.code == 0, result.err
+    assert "deprecated" not in result.err
     logs = [path.read_bytes() for path in tmp_path.glob("mine/*/logs/wandb/offline-run-*/*.wandb")]
     wanted = (
         b"validation_loss",

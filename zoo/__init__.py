@@ -1,9 +1,18 @@
 """roadzoo: a transfer-learning model zoo for road safety."""
 
+from importlib.util import find_spec
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from datamodules.errors import UserError
+_found = getattr(find_spec("datamodules"), "origin", None)
+if _found and not Path(_found).parent.samefile(Path(__file__).parents[1] / "datamodules"):
+    raise ImportError(
+        f"{_found} hides roadzoo's own package `datamodules`. Rename yours, or run from another "
+        "folder."
+    )
+
+from datamodules.errors import UserError  # noqa: E402
 
 if TYPE_CHECKING:
     from zoo.api import Result
@@ -25,6 +34,9 @@ def load(folder: str | PathLike[str], device: str = "auto") -> "Model":
 
 def train(*overrides: str, **settings: object) -> "Result":
     """One run of `roadzoo train`, as in `train("split.fold=1", task="vru", output_dir=folder)`."""
-    from zoo import api
+    from zoo.process import left_alone
 
-    return api.train(overrides, settings)
+    with left_alone():
+        from zoo import api
+
+        return api.train(overrides, settings)

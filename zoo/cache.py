@@ -1,13 +1,15 @@
 """What the trials of a sweep share: a folder of files, each named by a hash of all that made it.
 
 It holds arrays, never code. An entry appears whole or not at all, one job makes it while the others
-wait, and the least recently used ones make room.
+wait, and the least recently used ones make room. It ends with a checksum; if that is wrong, it is
+made again.
 """
 
 import contextlib
 import functools
 import hashlib
 import os
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -23,6 +25,7 @@ from datamodules.settings import Settings
 Arrays = Mapping[str, np.ndarray]
 
 _ENTRY, _PARTIAL = ".entry", ".partial"
+_CHECKSUM_BYTES, _BYTES_AT_ONCE = 4, 2**20
 
 
 class Cache(Settings):
@@ -35,10 +38,9 @@ class Cache(Settings):
         if not self.dir:
             return compute()
         with self._locked(key()) as path:
-            with contextlib.suppress(OSError, safetensors.SafetensorError):
-                found = safetensors.numpy.load_file(path)
-                os.utime(path)
-                return found
+            if file := _open_sound(path):
+                with file:
+                    return safetensors.numpy.load(file.read(path.stat().st_size - _CHECKSUM_BYTES))
             arrays = compute()
             content = safetensors.numpy.save(
                 {k: np.ascontiguousarray(v) for k, v in arrays.items()}
@@ -50,12 +52,10 @@ class Cache(Settings):
         """An open entry, written from `blocks` if it is new. None: it cannot be kept."""
         if not self.dir or size > self.max_gb * 1e9:
             return None
-        with self._locked(key()) as path, contextlib.suppress(FileNotFoundError):
-            if not path.exists() or path.stat().st_size != size:
-                self._store(path, size, blocks)
-            os.utime(path)
-            return path.open("rb")
-        return None
+        with self._locked(key()) as path:
+            if file := _open_sound(path):
+                return file
+            return path.open("rb") if self._store(path, size, blocks) else None
 
     @contextlib.contextmanager
     def _locked(self, key: str) -> Iterator[Path]:
@@ -64,25 +64,30 @@ class Cache(Settings):
         with filelock.FileLock(path.with_suffix(".lock")):
             yield path
 
-    def _store(self, path: Path, size: int, blocks: Iterable[Any]) -> None:
-        """A full cache, or a full disk, costs time and nothing else."""
-        partial = path.with_suffix(_PARTIAL)
+    def _store(self, path: Path, size: int, blocks: Iterable[Any]) -> bool:
+        """Says whether it was kept. A full cache, or a full disk, costs time and nothing else."""
+        partial, checksum = path.with_suffix(_PARTIAL), zlib.crc32(path.name.encode())
         try:
             with filelock.FileLock(path.with_name("room.lock")):
                 partial.unlink(missing_ok=True)
-                if not self._make_room(path.parent, size):
-                    return
+                path.unlink(missing_ok=True)
+                if not self._make_room(path.parent, size + _CHECKSUM_BYTES):
+                    return False
                 with partial.open("wb") as file:
                     file.truncate(size)  # so that other jobs count it at once
             with partial.open("r+b") as file:
-                file.writelines(blocks)
+                for block in blocks:
+                    file.write(block)
+                    checksum = zlib.crc32(block, checksum)
+                file.write(checksum.to_bytes(_CHECKSUM_BYTES))
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
         except OSError:
-            pass
+            return False
         finally:
             partial.unlink(missing_ok=True)
+        return True
 
     def _make_room(self, folder: Path, size: int) -> bool:
         files = {}
@@ -99,6 +104,20 @@ class Cache(Settings):
                 path.unlink(missing_ok=True)
                 room += files[path].st_size
         return size <= room
+
+
+def _open_sound(path: Path) -> IO[bytes] | None:
+    """None: the entry is missing or damaged. The checksum covers its name too."""
+    with contextlib.suppress(OSError):
+        checksum, size = zlib.crc32(path.name.encode()), path.stat().st_size - _CHECKSUM_BYTES
+        with path.open("rb") as file:
+            for start in range(0, size, _BYTES_AT_ONCE):
+                checksum = zlib.crc32(file.read(min(_BYTES_AT_ONCE, size - start)), checksum)
+            if file.read() != checksum.to_bytes(_CHECKSUM_BYTES):
+                return None
+        os.utime(path)
+        return path.open("rb")
+    return None
 
 
 def digest(*parts: object) -> str:

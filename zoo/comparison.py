@@ -12,13 +12,16 @@ import pandas as pd
 
 from datamodules.errors import UserError
 from zoo import run_folder
+from zoo.artifacts.folder import CARD
 from zoo.config import spell
+from zoo.finished import damaged_files
 from zoo.reports.summary import Summary
 from zoo.scoring import Score, intervals, resample, with_missed
 from zoo.tasks import Task, build_task
 
 # These say where things are, or are checked by their outcome.
 _NOT_OF_A_RECIPE = ("split.", "data.path", "data.kind")
+_NOT_COMPARED = (run_folder.REPORT, CARD)
 _TEXT_COLUMNS = ("recording", "group", "mode")
 
 
@@ -32,6 +35,12 @@ class Run:
 
     @classmethod
     def read(cls, folder: Path) -> "Run":
+        damaged = [path for path in damaged_files(folder) if path.name not in _NOT_COMPARED]
+        if damaged:
+            raise UserError(
+                f"{damaged[0]} is missing, or not as its run wrote it. Repeat the run's command "
+                "to make it again."
+            )
         try:
             record = json.loads((folder / run_folder.RECORD).read_text("utf-8"))
             manifest = json.loads((folder / run_folder.MODEL / "manifest.json").read_text("utf-8"))
@@ -44,8 +53,9 @@ class Run:
             return cls(
                 folder, summary, settings, record["data_sha256"], build_task(manifest["task"])
             )
-        except (ValueError, KeyError, TypeError):
-            raise UserError(f"{folder} is damaged, or was not written by roadzoo.") from None
+        except (FileNotFoundError, AttributeError, ValueError, KeyError, TypeError):
+            path = folder / run_folder.RECORD
+            raise UserError(f"{path} is missing or damaged, or is not from roadzoo.") from None
 
     def predictions(self) -> pd.DataFrame:
         path = self.folder / run_folder.PREDICTIONS
@@ -129,7 +139,13 @@ def find_runs(paths: Sequence[Path]) -> tuple[list[Run], list[Path]]:
     folders: dict[Path, Path] = {}
     # SWEEP/* also names Hydra's record of the sweep, and perhaps its cache.
     for path in [path for path in paths if not path.is_file() and path.name[:1] != "."] or paths:
-        if not (records := sorted(path.rglob(run_folder.RECORD))):
+        # A run that has lost its record must be named, not passed over.
+        results = (
+            own
+            for own in path.rglob(run_folder.METRICS)
+            if own.with_name(run_folder.MODEL).is_dir()
+        )
+        if not (records := sorted([*path.rglob(run_folder.RECORD), *results])):
             raise UserError(f"{path} holds no run." if path.exists() else f"{path} does not exist.")
         folders |= {record.parent.resolve(): record.parent for record in records}
     finished = [folder for folder in folders.values() if (folder / run_folder.METRICS).is_file()]

@@ -5,19 +5,20 @@ import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from datamodules.errors import UserError
+from zoo.search_path import SearchPath
 
 Config = dict[str, Any]
 
@@ -25,6 +26,7 @@ DEFAULT_PARENT = "outputs"
 # Keys may be added here with `+`; whoever reads the section checks them.
 _OPEN_SECTIONS = ("trainer", "data.columns", "data.units")
 _WORDS = ("null", "true", "false", "inf", "nan")  # which Hydra would not take as text
+_PLAIN_SECTIONS = ["output_dir", "seed", "split", "cache", "features"]  # that have no group
 _OF_A_MODEL = ("model", "encoder", "training", "classifier", "features")
 
 OmegaConf.register_new_resolver("roadzoo.sweep_dir", lambda d: d or DEFAULT_PARENT, replace=True)
@@ -68,10 +70,12 @@ def with_model(config: Mapping[str, Any], name: str) -> Config:
 
 def names_of(chosen: Mapping[str, Any], overrides: Sequence[str]) -> dict[str, str]:
     """The task, model and data among Hydra's choices, if they go together."""
-    names = {group: chosen[group] for group in ("task", "model", "data")}
+    names = {group: chosen.get(group, "") for group in ("task", "model", "data")}
+    if not all(names.values()):
+        raise UserError("The config's defaults list must choose a task, a model and data.")
     check_pair(names["task"], names["data"])
     check_model(names["task"], names["model"])
-    if experiment := chosen["experiment"]:
+    if experiment := chosen.get("experiment"):
         swapped = any(override.startswith("model=") for override in overrides)
         names["model"] = f"{experiment}-{names['model']}" if swapped else experiment
     return names
@@ -80,7 +84,7 @@ def names_of(chosen: Mapping[str, Any], overrides: Sequence[str]) -> dict[str, s
 def compose_named(overrides: Sequence[str]) -> tuple[Config, dict[str, str]]:
     check_keys(overrides)
     names = names_of(_compose(overrides, with_hydra=True).hydra.runtime.choices, overrides)
-    return resolve(_compose(overrides)), names
+    return resolve_run(_compose(overrides)), names
 
 
 def launcher_of(overrides: Sequence[str]) -> Config:
@@ -129,7 +133,7 @@ def quoted(text: str) -> str:
 def compose(overrides: Sequence[str]) -> Config:
     """The config that `roadzoo train` would use for these overrides."""
     check_keys(overrides)
-    return resolve(_compose(overrides))
+    return resolve_run(_compose(overrides))
 
 
 def as_yaml(overrides: Sequence[str]) -> str:
@@ -166,30 +170,60 @@ def resolve(config: DictConfig) -> Config:
         raise explain(error) from None
 
 
+def resolve_run(config: DictConfig) -> Config:
+    """`resolve`, for a whole config. A section that a user's own file misspells is refused."""
+    sections = [path.name for path in conf_dir().iterdir() if path.is_dir()] + _PLAIN_SECTIONS
+    for key in map(str, config):
+        close = difflib.get_close_matches(key, sections, n=1, cutoff=0.8)
+        if close and key not in sections and f"${{{key}" not in OmegaConf.to_yaml(config):
+            raise UserError(f"There is no setting {key}. Did you mean {close[0]}?")
+    return resolve(config)
+
+
 def check_keys(arguments: Sequence[str]) -> None:
     """Refuse a key that the config lacks. Hydra would accept it behind `+` and never use it."""
-    try:
-        overrides = OverridesParser.create().parse_overrides(list(arguments))
-    except HydraException as error:
-        raise explain(error) from None
-    groups, keys = [], []
-    for override in overrides:
-        key = override.key_or_group
-        if (conf_dir() / key).is_dir() and not key.startswith("hydra"):
-            values = override.sweep_string_iterator() if override.is_sweep_override() else None
-            groups.append((override, list(values or [override.get_value_element_as_str()])))
-        elif not key.startswith("hydra"):
-            section = key.rpartition(".")[0]
-            added = section in _OPEN_SECTIONS and (override.is_add() or override.is_force_add())
-            keys.append(section if added else key)
-    if not keys:
-        return
-    # A sweep's first trial stands for all; Hydra refuses a plain key that a later trial lacks.
-    chosen = [f"{override.get_key_element()}={values[0]}" for override, values in groups]
-    known = list(_dotted_keys(cast(Config, OmegaConf.to_container(_compose(chosen)))))
+    with _hydra_for(arguments) as (search, overrides):
+        loader = GlobalHydra.instance().config_loader()
+        chosen, keys = [], []
+        for override in OverridesParser.create(loader).parse_overrides(overrides):
+            key = override.key_or_group
+            if loader.get_group_options(key, config_name=search.name, overrides=search.overrides):
+                chosen.append(_first_value(override))
+            elif key.startswith("hydra."):  # Hydra and the launcher check what is further in
+                keys.append(".".join(key.split(".")[:2]))
+            else:
+                section = key.rpartition(".")[0]
+                added = section in _OPEN_SECTIONS and (override.is_add() or override.is_force_add())
+                keys.append(section if added else key)
+        if not keys:
+            return
+        # A sweep's first trial stands for all; Hydra refuses a plain key that a later trial lacks.
+        composed = hydra.compose(search.name, search.overrides + chosen, return_hydra_config=True)
+    known = list(_dotted_keys(cast(Config, OmegaConf.to_container(composed))))
     for key in keys:
         if key not in known:
-            raise UserError(f"There is no setting {key}. {_advice(key, known)}")
+            advice = _other_data(key, composed.hydra.runtime.choices) or _advice(key, known)
+            raise UserError(f"There is no setting {key}. {advice}")
+
+
+def _first_value(override: Override) -> str:
+    if not override.is_sweep_override():
+        return str(override.input_line)
+    return f"{override.get_key_element()}={next(override.sweep_string_iterator(), 'null')}"
+
+
+def _other_data(key: str, chosen: Mapping[str, Any]) -> str | None:
+    """Advice for a setting of files, such as `data.path`, while the data is still simulated."""
+    section, name, *_ = *key.split("."), ""
+    if section != "data" or chosen.get("data") != "simulated":
+        return None
+    task = f"task={chosen.get('task')}"
+    able = [
+        f"data={source}"
+        for source in choices(f"protocol/{chosen.get('task')}")
+        if source != "simulated" and name in _compose([task, f"data={source}"]).data.keys()  # noqa: SIM118
+    ]
+    return f"The data is simulated unless you add {' or '.join(able)}." if able else None
 
 
 def _dotted_keys(config: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
@@ -218,11 +252,17 @@ def _advice(key: str, known: list[str]) -> str:
     return "`roadzoo train --help` lists the settings."
 
 
-def _compose(overrides: Sequence[str], with_hydra: bool = False) -> DictConfig:
-    folder = str(conf_dir())
+def _compose(arguments: Sequence[str], with_hydra: bool = False) -> DictConfig:
+    with _hydra_for(arguments) as (search, overrides):
+        return hydra.compose(search.name, search.overrides + overrides, with_hydra)
+
+
+@contextmanager
+def _hydra_for(arguments: Sequence[str]) -> Iterator[tuple[SearchPath, list[str]]]:
+    """Hydra on the folders that the arguments name. Also yields the other overrides."""
     try:
-        running = GlobalHydra.instance().is_initialized()  # inside `roadzoo train`
-        with nullcontext() if running else hydra.initialize_config_dir(folder, version_base="1.3"):
-            return hydra.compose("config", list(overrides), return_hydra_config=with_hydra)
+        search, overrides = SearchPath.split(arguments, conf_dir())
+        with search.opened():
+            yield search, overrides
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error) from None

@@ -1,14 +1,17 @@
-"""The whole process: the command changes its settings, and `import zoo` never does."""
+"""The whole process: the command changes its settings, and a library call never does."""
 
 import atexit
 import ctypes
 import functools
 import gc
+import io
 import logging
+import os
 import platform
+import random
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _HEAP_BLOCK_BYTES = 2**25  # the largest that glibc will take from the heap
@@ -24,12 +27,59 @@ def prepare_process() -> None:
     # Matplotlib announces its font cache, and the Hub asks for a token that nothing here needs.
     for library in ("matplotlib", "huggingface_hub.utils._http"):
         logging.getLogger(library).setLevel(logging.ERROR)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # On Windows, a pipe would get a local code page, which cannot hold every name.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     if platform.libc_ver()[0] == "glibc":
         # By default glibc hands each freed feature map back to the kernel, and faulting the pages
         # in again takes longer than the convolution that fills them.
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, _HEAP_BLOCK_BYTES)
         libc.mallopt(_M_TRIM_THRESHOLD, 512 * 2**20)
+
+
+@contextmanager
+def left_alone() -> Iterator[None]:
+    """Puts back what training changes: random states, torch's settings and the environment."""
+    with ExitStack() as stack:
+        stack.enter_context(environment({}))
+
+        import numpy as np
+        import torch
+
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
+        stack.callback(torch.set_rng_state, torch.get_rng_state())
+        stack.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
+        stack.callback(
+            torch.use_deterministic_algorithms,
+            torch.are_deterministic_algorithms_enabled(),
+            warn_only=torch.is_deterministic_algorithms_warn_only_enabled(),
+        )
+        yield
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Sets these variables, and afterwards undoes every change to the environment."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            if not name.startswith("KMP_"):  # scikit-learn sets these on import, and needs them
+                del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def quiet_loggers(*names: str, level: int = logging.ERROR) -> Iterator[None]:
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, names):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(level)
+        yield
 
 
 def reserve_heap() -> object:

@@ -1,19 +1,19 @@
 """The one path from a config to a run folder: read, split, fit, save, score, report."""
 
-import contextlib
+import importlib
 import time
 from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
 
-from datamodules.errors import UserError
 from datamodules.recordings import Notes
 from datamodules.settings import Settings
 from datamodules.sources import Source
-from zoo import reading, run_folder
+from zoo import distributed, finished, reading, run_folder
 from zoo.artifacts.folder import CARD, load_model, save_model
-from zoo.artifacts.writing import replacing, write_json, write_table, write_text
+from zoo.artifacts.writing import replacing, write_table, write_text
+from zoo.devices import choose_device
 from zoo.estimators import Context, Rival, build_estimator
 from zoo.model import Model
 from zoo.prepare import Prepared
@@ -23,7 +23,6 @@ from zoo.reports.figures import Figure
 from zoo.reports.summary import Summary
 from zoo.scoring import baselines, score, with_missed
 from zoo.tasks import Evidence
-from zoo.team import Team
 from zoo.tracking import Tracking
 from zoo.trial import Trial
 
@@ -47,9 +46,20 @@ class Job:
         self.context = Context(
             trial.folder / run_folder.CHECKPOINTS, seed, progress, cache=plan.cache
         )
+        # Before any long work: the baseline's library must load, and the device must run.
+        importlib.import_module("zoo.classifiers.boosting")
+        self.device = "" if finished.is_finished(trial.folder) else self._prove_device()
         plan.sampler = self.estimator.adapt(plan.sampler)
         with progress.bar("Reading"):
             self.source, self.data, self.notes = plan.read()
+
+    def _prove_device(self) -> str:
+        if not (choice := self.estimator.training_device()):
+            if self.trial.config["trainer"]["accelerator"] in ("gpu", "cuda"):
+                choose_device("cuda")
+            return "cpu"
+        count = self.trial.devices * self.trial.nodes
+        return f"{count} processes, the first on {choice}" if count > 1 else str(choice)
 
     def fit(self, context: Context) -> np.ndarray:
         """Returns the validation scores."""
@@ -58,38 +68,44 @@ class Job:
 
 
 def run(trial: Trial) -> Summary | None:
-    """Train, or resume, or just show a finished run. Of several processes, the first returns it."""
-    tracking, team = Tracking.check(trial.config["logger"], "logger"), Team(trial)
-    if team.rank:
-        _help(trial)
+    """Train, or resume, or just show a finished run. Of several nodes, the first returns it."""
+    Tracking.check(trial.config["logger"], "logger")
+    ranks = distributed.Ranks.of(trial)
+    if not finished.is_finished(trial.folder):
+        ranks.run(_work)
+    elif not ranks.first:
+        _work(trial, 0)  # only checks the settings and the data
+    if ranks.first:
         return None
-    folder, progress = trial.folder, Progress()
-    job = Job(trial, progress)
-    with run_folder.claim(folder, trial.config, job.data.split_fingerprint):
-        if (folder / run_folder.METRICS).is_file():
-            progress.say("This run is already finished.")
-            summary = Summary.read(folder / run_folder.METRICS)
-        else:
-            progress.list_notes(job.notes)
-            with tracking.open(trial, progress) as tracker:
-                started = time.perf_counter()
-                with team.working(_help):
-                    unseen = job.fit(replace(job.context, logger=tracker.logger))
-                summary, figures = _finish(job, unseen, time.perf_counter() - started)
-                tracker.record(summary, figures, job.estimator.training_samples())
-            write_json(summary.plain(), folder / run_folder.METRICS)
-    summary.show(folder)
+    summary = Summary.read(trial.folder / run_folder.METRICS)
+    summary.show(trial.folder)
     return summary
 
 
-def _help(trial: Trial) -> None:
-    """What the other processes do. Whatever is wrong with the input, the first will say."""
-    with contextlib.suppress(UserError, KeyboardInterrupt):
-        job = Job(trial, Progress(quiet=True))
-        run_folder.check_data(trial.folder, job.data.split_fingerprint)
-        if not (trial.folder / run_folder.METRICS).is_file():
-            with Team(trial).working(_help):
+def _work(trial: Trial, rank: int) -> None:
+    folder, progress = trial.folder, Progress(quiet=rank > 0)
+    job = Job(trial, progress)
+    if rank:
+        run_folder.check_data(folder, job.data.split_fingerprint)
+        if job.estimator.training_device():  # only networks share their work
+            with distributed.fitting(trial):
                 job.fit(job.context)
+        return
+    with run_folder.claim(folder, trial.config, job.data.split_fingerprint):
+        finished.reopen_if_damaged(folder, progress)
+        if (folder / run_folder.METRICS).is_file():
+            progress.say("This run is already finished.")
+            return
+        progress.list_notes(job.notes)
+        if job.device != "cpu":
+            progress.say(f"Device: {job.device}.")
+        with Tracking.check(trial.config["logger"], "logger").open(trial, progress) as tracker:
+            started = time.perf_counter()
+            with distributed.fitting(trial):
+                unseen = job.fit(replace(job.context, logger=tracker.logger))
+            summary, figures = _finish(job, unseen, time.perf_counter() - started)
+            tracker.record(summary, figures, job.estimator.training_samples())
+        finished.finish(folder, summary)
 
 
 def _finish(job: Job, unseen: np.ndarray, fit_s: float) -> tuple[Summary, list[Figure]]:
@@ -114,7 +130,9 @@ def _finish(job: Job, unseen: np.ndarray, fit_s: float) -> tuple[Summary, list[F
             predictions[name] = own.tabulate(data.test, rival.test)
         predictions = {name: with_missed(own, data.missed) for name, own in predictions.items()}
         scores = {name: score(task, frame) for name, frame in predictions.items()}
-        summary = Summary.of(job.trial.names, model, data, scores, job.notes, fit_s, predict_s)
+        summary = Summary.of(
+            job.trial.names, model, data, scores, job.notes, fit_s, predict_s, job.device
+        )
         write_text(pages.card(summary, model), partial / CARD)
 
     with context.progress.bar("Writing the report"):

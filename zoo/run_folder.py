@@ -94,7 +94,9 @@ def _record(folder: Path) -> dict[str, Any] | None:
             record = {key: record[key] for key in ("config", "data_sha256")}
             return record if results else None  # a run that failed at its start left nothing
         except (ValueError, KeyError, TypeError):
-            results = [folder / RECORD]
+            raise UserError(
+                f"{folder / RECORD} is damaged, or not from this run. Choose another output_dir."
+            ) from None
     if results:
         raise UserError(f"{results[0]} is not from this run. Choose another output_dir.")
     return None

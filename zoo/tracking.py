@@ -96,7 +96,8 @@ class Tracking(Settings):
         (trial.folder / LOGS).mkdir(exist_ok=True)
         try:
             # Without a key, an online run would wait at a prompt for ever.
-            run = start("offline" if self.offline or not wandb.api.api_key else None)
+            online = not self.offline and wandb.login(prompt=False, verify=False)
+            run = start(None if online else "offline")
         except wandb.Error as error:
             progress.say(f"Logging offline, since W&B cannot be used: {str(error)[:200]}")
             wandb.teardown()

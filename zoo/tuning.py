@@ -12,13 +12,14 @@ from typing import Any, Self
 
 import filelock
 import optuna
-from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+from optuna.storages.journal import JournalStorage
 from optuna.trial import TrialState
 from pydantic import model_validator
 
 from datamodules.errors import UserError
 from datamodules.settings import Settings
 from zoo import config
+from zoo.journal import Journal
 from zoo.progress import Progress
 from zoo.trial import Trial
 
@@ -35,7 +36,7 @@ _NOT_TUNED = (
     "hydra",
     "experiment",
 )
-_OVERRIDES, _DATA, _PROBLEM, _LOST = "overrides", "data", "problem", "lost"
+_OVERRIDES, _DATA, _PROBLEM = "overrides", "data", "problem"
 
 
 class Range(Settings):
@@ -94,10 +95,7 @@ class Search:
 
     def open(self) -> optuna.Study:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        path = str(self.folder / JOURNAL)
-        storage = JournalStorage(
-            JournalFileBackend(path, JournalFileOpenLock(path, grace_period=10))
-        )
+        storage = JournalStorage(Journal(self.folder / JOURNAL))
         with self._turn():
             return optuna.create_study(
                 storage=storage,
@@ -110,6 +108,11 @@ class Search:
     def begin(self, identity: Mapping[str, Any]) -> None:
         """Refuse a journal of another search. `identity` is the config without the space."""
         self.folder.mkdir(parents=True, exist_ok=True)
+        if copy := Journal(self.folder / JOURNAL).repair():
+            Progress().say(
+                f"{self.folder / JOURNAL} is damaged. The search goes on from its last sound line, "
+                f"and {copy.name} keeps what it held."
+            )
         study, own = (
             self.open(),
             {**identity, "space": {k: v.plain() for k, v in self.space.items()}},
@@ -133,6 +136,7 @@ class Search:
         while taken := self._take(study):
             trial, overrides, lock = taken
             folder = self.folder / "trials" / str(trial.number)
+            shutil.rmtree(folder, ignore_errors=True)  # of a trial that a damaged journal forgot
             with contextlib.ExitStack() as stack:
                 stack.callback(lock.release)
                 stack.callback(shutil.rmtree, folder, ignore_errors=True)
@@ -157,7 +161,7 @@ class Search:
                 "overrides": " ".join(trial.user_attrs.get(_OVERRIDES, [])),
             }
             for trial in self.open().trials
-            if _LOST not in trial.user_attrs
+            if not _is_lost(trial)
         ]
 
     @staticmethod
@@ -180,15 +184,14 @@ class Search:
             again = None
             for old in study.get_trials(states=[TrialState.RUNNING]):
                 with contextlib.suppress(filelock.Timeout), self._lock(old.number):
-                    optuna.Trial(study, old._trial_id).set_user_attr(_LOST, True)
                     study.tell(old.number, state=TrialState.FAIL)
                     again = old
                     break
-            counted = [trial for trial in study.trials if _LOST not in trial.user_attrs]
+            counted = [trial for trial in study.trials if not _is_lost(trial)]
             if len(counted) >= self.trials:
                 return None
             # Settings that have ended two workers, as by lack of memory, get no third try.
-            lost = [t.params for t in study.trials if _LOST in t.user_attrs]
+            lost = [t.params for t in study.trials if _is_lost(t)]
             if again and again.params and lost.count(again.params) < 2:
                 study.enqueue_trial(again.params)
             study.sampler = optuna.samplers.TPESampler(
@@ -250,6 +253,11 @@ class Search:
             )
         if own[1] != known[1]:
             raise UserError("It changes which samples are scored, so it cannot be compared.")
+
+
+def _is_lost(trial: optuna.trial.FrozenTrial) -> bool:
+    """Its worker was killed. A trial that fails by itself records its problem."""
+    return trial.state == TrialState.FAIL and _PROBLEM not in trial.user_attrs
 
 
 class _OtherData(Exception):

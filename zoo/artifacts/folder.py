@@ -46,7 +46,7 @@ def save_model(model: Model, folder: Path) -> None:
         sampler=model.sampler.plain(),
         task=model.task.plain(),
         estimator=node,
-        sha256={path.relative_to(folder).as_posix(): _sha256(path) for path in files},
+        sha256={path.relative_to(folder).as_posix(): file_sha256(path) for path in files},
     )
     write_json(manifest.plain(), folder / MANIFEST)
 
@@ -60,8 +60,12 @@ def load_model(where: str | PathLike[str], device: str) -> Model:
     folder = Path(where).expanduser()
     manifest = read_manifest(folder)
     for name, expected in manifest.sha256.items():
-        if not (folder / name).is_file() or _sha256(folder / name) != expected:
+        if not (folder / name).is_file() or file_sha256(folder / name) != expected:
             raise UserError(f"{folder / name} is missing or damaged. Copy the model folder again.")
+    if device != "auto":  # which only a network needs to settle
+        from zoo.devices import choose_device
+
+        choose_device(device)
     sampler = build_sampler(manifest.sampler)
     try:
         estimator = load_estimator(manifest.estimator, folder, sampler.fitted, device)
@@ -97,6 +101,6 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def _sha256(path: Path) -> str:
+def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

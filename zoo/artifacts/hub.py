@@ -64,29 +64,38 @@ def upload(files: dict[str, bytes | Path], repository: str, public: bool) -> str
     with _explained(f"{HUB}{repository}"):
         if not huggingface_hub.get_token():
             raise UserError("Publishing needs a token: run `hf auth login`, or set HF_TOKEN.")
-        try:
-            api.create_repo(repository, private=not public)
-        except errors.HfHubHTTPError as error:
-            if error.response.status_code != 409:
-                raise
+        try:  # first, since a token may be allowed to write but not to create
             known = api.model_info(repository)
+        except errors.RepositoryNotFoundError:
+            _create(api, repository, public)
+        else:
             if bool(known.private) == public:
                 state, advice = (
                     ("private", "Change that on the Hub") if public else ("public", "Add --public")
                 )
                 raise UserError(
                     f"{repository} exists, and is {state}. {advice}, or choose another name."
-                ) from None
+                )
             earlier = {sibling.rfilename for sibling in known.siblings or ()}
             if earlier - {".gitattributes", CARD} and MANIFEST not in earlier:
-                raise UserError(
-                    f"{repository} holds something else. Choose another name."
-                ) from None
+                raise UserError(f"{repository} holds something else. Choose another name.")
             stale = sorted(name for name in earlier - files.keys() if name.endswith(_OURS))
             operations += [huggingface_hub.CommitOperationDelete(name) for name in stale]
         return str(
             api.create_commit(repository, operations, commit_message="Publish with roadzoo").oid
         )
+
+
+def _create(api: huggingface_hub.HfApi, repository: str, public: bool) -> None:
+    try:
+        api.create_repo(repository, private=not public)
+    except errors.HfHubHTTPError as error:
+        if error.response.status_code not in (401, 403):
+            raise
+        raise UserError(
+            f"Your token cannot see {repository}, and may not create it. Create it on the Hub and "
+            "give the token write access, or use another token."
+        ) from None
 
 
 def _require_impersonal(name: str, text: str) -> None:

@@ -2,7 +2,6 @@
 
 import io
 import json
-import logging
 import warnings
 from contextlib import redirect_stderr
 from dataclasses import dataclass
@@ -25,6 +24,7 @@ from zoo.estimators.stacked import Stacked
 from zoo.model import Model
 from zoo.networks import Network
 from zoo.networks.blocks import folded
+from zoo.process import quiet_loggers
 from zoo.tasks import Task
 
 TOLERANCE = 1e-4
@@ -84,9 +84,8 @@ def export(model: Model, path: Path, windows: Windows | None) -> Export:
     return Export(graph.outputs, error, left_out, changes)
 
 
+@quiet_loggers("torch.onnx", "onnxscript", "onnx_ir")
 def _write(graph: _Graph, model: Model, example: torch.Tensor, path: Path) -> None:
-    for library in ("torch.onnx", "onnxscript", "onnx_ir"):
-        logging.getLogger(library).setLevel(logging.ERROR)
     # On a failure, torch prints the whole graph.
     with warnings.catch_warnings(action="ignore"), torch.no_grad(), redirect_stderr(io.StringIO()):
         try:

@@ -1,6 +1,7 @@
 """Writing files so that a reader finds the old content or the new, never a part."""
 
 import errno
+import functools
 import json
 import os
 import shutil
@@ -50,12 +51,14 @@ def write_json(content: Any, path: Path) -> None:
 
 def write_table(table: pd.DataFrame, out: Path | TextIO) -> None:
     """CSV in which no name can be taken for a formula by a spreadsheet."""
-    text = table.select_dtypes(exclude="number").astype("str")
+    text = table.select_dtypes(exclude="number").astype("string")
     table = table.assign(
         **{name: text[name].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text}
     )
+    # A text stream ends lines as the system does: on Windows, pandas' default would double the CR.
+    write = functools.partial(table.to_csv, index=False, float_format="%.10g", lineterminator="\n")
     if isinstance(out, Path) and (out.is_file() or not out.exists()):
         with replacing(out.resolve()) as partial:
-            table.to_csv(partial, index=False, float_format="%.10g")
+            write(partial)
     else:  # a stream, a pipe or a device
-        table.to_csv(out, index=False, float_format="%.10g")
+        write(out)

@@ -1,25 +1,49 @@
 """Gradient boosting, by LightGBM."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import threadpoolctl
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from datamodules.errors import UserError
 from datamodules.settings import Component
 from zoo.classifiers import Classifier, Labelled
 from zoo.estimators import Context
 from zoo.process import without
 
-with without("sklearn"):
-    import lightgbm
+try:
+    with without("sklearn"):
+        import lightgbm
+except OSError as error:
+    _cure = "`brew install libomp`" if sys.platform == "darwin" else "installing OpenMP's runtime"
+    raise UserError(f"LightGBM cannot be loaded ({str(error)[:200]}). Try {_cure}.") from None
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
 
 _TREES = "trees.txt"
 _PATIENCE, _ROUNDS_A_STEP = 50, 25
+
+
+def _threads() -> int:
+    """On macOS, torch and LightGBM each bring an OpenMP, and LightGBM's threads then crash."""
+    return 1 if sys.platform == "darwin" else torch.get_num_threads()
+
+
+@contextmanager
+def _limited_threads() -> Iterator[None]:
+    """For the calls into LightGBM that take no `num_threads`, such as reading a model."""
+    if sys.platform == "darwin":
+        with threadpoolctl.threadpool_limits(1, "openmp"):
+            yield
+    else:
+        yield
 
 
 class BoostingSettings(Component):
@@ -40,6 +64,7 @@ class Boosting(Classifier):
     classes: int
     losses: dict[str, Any]
 
+    @_limited_threads()
     def fit(self, train: Labelled, validation: Labelled, context: Context) -> np.ndarray:
         self.classes, self.losses = train.windows.classes, {}
         parameters = self._parameters(len(train.windows), context.seed)
@@ -73,6 +98,7 @@ class Boosting(Classifier):
         self._again = parameters, self.booster.best_iteration / len(train.windows), weights
         return self.predict(validation.features)
 
+    @_limited_threads()
     def refit(self, both: Labelled, context: Context) -> None:
         """With as many more rounds as there are more rows."""
         parameters, rounds_a_row, weights = self._again
@@ -80,12 +106,14 @@ class Boosting(Classifier):
         self.booster = lightgbm.train(parameters, _dataset(both, weights), rounds)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        scores = np.asarray(self.booster.predict(features, num_threads=torch.get_num_threads()))
+        scores = np.asarray(self.booster.predict(features, num_threads=_threads()))
         return np.stack([1 - scores, scores], 1) if self.classes and scores.ndim == 1 else scores
 
+    @_limited_threads()
     def save(self, folder: Path) -> None:
         (folder / _TREES).write_text(self.booster.model_to_string(), "utf-8")
 
+    @_limited_threads()
     def load(self, folder: Path, classes: int) -> None:
         self.booster = lightgbm.Booster(model_str=(folder / _TREES).read_text("utf-8"))
         self.classes = classes
@@ -116,7 +144,7 @@ class Boosting(Classifier):
             "seed": seed,
             "deterministic": True,
             "force_col_wise": True,
-            "num_threads": torch.get_num_threads(),
+            "num_threads": _threads(),
             "verbose": -1,
         }
 

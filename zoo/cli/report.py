@@ -22,6 +22,7 @@ def main(arguments: list[str]) -> int:
 
     from zoo.artifacts.writing import write_table, write_text
     from zoo.comparison import compare, find_runs, heading
+    from zoo.finished import damaged_files
     from zoo.reports import comparison
     from zoo.reports.summary import show_table
     from zoo.run_folder import is_result
@@ -36,6 +37,8 @@ def main(arguments: list[str]) -> int:
     runs, unfinished = find_runs(options.runs)
     for folder in unfinished:
         complain(f"{folder} is left out: its run has not finished.")
+    for path in (path for run in runs for path in damaged_files(run.folder)):
+        complain(f"{path} is missing or damaged. Repeat the run's command to make it again.")
     entries = compare(runs)
     page.parent.mkdir(parents=True, exist_ok=True)
     write_text(comparison.page(entries), page)

@@ -16,6 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 from zoo import UserError, config
 from zoo.cli import complain
 from zoo.launchers import launch
+from zoo.search_path import SearchPath
 from zoo.trial import Trial
 
 _OUR_LAUNCHERS = ("BasicLauncher", "roadzoo_launcher.Collector")
@@ -46,15 +47,22 @@ Settings (KEY=VALUE):
 
 
 def main(arguments: list[str]) -> int:
-    words = [argument for argument in arguments if not argument.startswith("-")]
-    flags = {*arguments} - {*words, "-m", "--multirun"}
-    # Hydra's other flags bring in other config folders, or print instead of training.
+    try:
+        search, rest = SearchPath.split(arguments, config.conf_dir())
+    except HydraException as error:
+        raise config.explain(error) from None
+    words = [argument for argument in rest if not argument.startswith("-")]
+    flags = {*rest} - {*words, "-m", "--multirun"}
     if not flags:
-        config.check_keys(words)
+        config.check_keys(search.arguments + words)
     elif flags <= {"-h", "--help"}:  # Hydra's takes a second, and lists inner groups too
         groups = "\n".join(f"{group}: {', '.join(config.choices(group))}" for group in _GROUPS)
-        print(_HELP.format(groups=groups, settings=config.as_yaml(words)), end="")
+        print(
+            _HELP.format(groups=groups, settings=config.as_yaml(search.arguments + words)), end=""
+        )
         return 0
+    elif not flags & {"-sc", "--shell-completion"}:  # a word without = is the value of a flag
+        config.check_keys(search.arguments + [word for word in words if "=" in word])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of Hydra's printer
     trials: list[Trial] = []
     failures: list[str] = []
@@ -72,9 +80,11 @@ def main(arguments: list[str]) -> int:
             swept = state.mode == RunMode.MULTIRUN
             failures.append(f"{_title(arguments)}: {error}" if swept else str(error))
 
-    before, sys.argv = sys.argv, ["roadzoo train", *arguments]
+    # Hydra wants all overrides side by side.
+    first = next((number for number, word in enumerate(rest) if "=" in word and word in words), 0)
+    before, sys.argv = sys.argv, ["roadzoo train", *rest[:first], *search.overrides, *rest[first:]]
     try:
-        hydra.main(str(config.conf_dir()), "config", version_base="1.3")(collect)()
+        hydra.main(search.main, search.name, version_base="1.3")(collect)()
     except (HydraException, OmegaConfBaseException) as error:
         raise config.explain(error) from None
     finally:
@@ -89,14 +99,14 @@ def main(arguments: list[str]) -> int:
 
 
 def _sweep(trials: list[Trial], launcher: dict[str, Any]) -> list[str]:
-    from zoo.run_folder import METRICS
+    from zoo.finished import is_finished
 
     # A finished trial is only checked against its data and shown, which needs no job.
-    finished = [trial for trial in trials if (trial.folder / METRICS).is_file()]
+    finished = [trial for trial in trials if is_finished(trial.folder)]
     parent = trials[0].folder.parent if trials[0].sweep else trials[0].folder
     failures = launch(finished, {}, parent)
     failures += launch([trial for trial in trials if trial not in finished], launcher, parent)
-    done = sum((trial.folder / METRICS).is_file() for trial in trials)
+    done = sum(is_finished(trial.folder) for trial in trials)
     advice = f" Compare them: roadzoo report {parent}" * (done > 1)
     print(f"{done} of {len(trials)} trials are finished.{advice}", file=sys.stderr)
     return failures
@@ -105,7 +115,7 @@ def _sweep(trials: list[Trial], launcher: dict[str, Any]) -> list[str]:
 def _trial(composed: DictConfig, arguments: list[str]) -> Trial:
     state = HydraConfig.get()
     names = config.names_of(state.runtime.choices, state.overrides.task)
-    settings = config.resolve(composed)
+    settings = config.resolve_run(composed)
 
     from zoo.run_folder import choose_folder
 

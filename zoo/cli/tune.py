@@ -1,5 +1,6 @@
 """`roadzoo tune`: search for settings on validation data, then train and score the best."""
 
+import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,10 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--workers", type=int, default=1, help="processes or SLURM jobs (%(default)s)"
     )
+    parser.add_argument("--config-dir", metavar="DIR", help="your own config files, as for train")
     options = parser.parse_intermixed_args(arguments)
+    if options.config_dir:
+        options.overrides.insert(0, f"--config-dir={options.config_dir}")
     if min(options.trials, options.workers) < 1:
         parser.error("--trials and --workers take a number from 1")
 
@@ -27,9 +31,7 @@ def main(arguments: list[str]) -> int:
 
     settings, names = config.compose_named(options.overrides)
     launcher = config.launcher_of(options.overrides)
-    fixed = [
-        override for override in options.overrides if not override.lstrip("+").startswith("hydra")
-    ]
+    fixed = [own for own in options.overrides if not re.match(r"\+*hydra(?!\.searchpath=)", own)]
 
     import pandas as pd
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 
 from datamodules.windows import Signals
-from zoo.encoders import Encoder, EncoderSettings
+from zoo.encoders import Encoder, EncoderSettings, scaling
 from zoo.encoders.codes import SignalCodes
 from zoo.encoders.statistics import SignalFeatures, deviation
 
@@ -39,7 +39,7 @@ def scale_statistics(scaled: torch.Tensor) -> torch.Tensor:
         end = length - near * length // 100
         return slice(min(end - 1, length - far * length // 100), end)
 
-    last, median = scaled[..., -1], scaled.median(dim=2).values
+    last, median = scaled[..., -1], scaling.median(scaled)[..., 0]
     steps = scaled.diff(dim=2, prepend=scaled[..., :1])
     sizes = steps.abs()
     columns = [last, median, last - median]

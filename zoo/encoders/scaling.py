@@ -39,6 +39,8 @@ class Scaler(nn.Module):
 
 def median(series: torch.Tensor) -> torch.Tensor:
     """(n, signals, length) to (n, signals, 1); of an even number, the lower of the middle two."""
-    if torch.compiler.is_exporting():  # ONNX has no median
+    # ONNX has no median, and CUDA's is not deterministic.
+    strict = series.is_cuda and torch.are_deterministic_algorithms_enabled()
+    if strict or torch.compiler.is_exporting():
         return series.topk((series.shape[2] + 1) // 2, largest=False).values[..., -1:]
     return series.median(dim=2, keepdim=True).values

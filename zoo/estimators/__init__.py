@@ -19,6 +19,7 @@ from zoo.progress import Progress
 if TYPE_CHECKING:
     from lightning.pytorch.loggers import Logger
 
+    from zoo.devices import Choice
     from zoo.reports.figures import Figure
 
 
@@ -90,6 +91,10 @@ class Part(ABC):
     def device(self) -> str:
         """Where it computes."""
         return "cpu"
+
+    def training_device(self) -> "Choice | None":
+        """Before fitting: where its networks will train. None: it has none, and uses the CPU."""
+        return next(filter(None, (child.training_device() for child in self.children)), None)
 
     @abstractmethod
     def describe(self) -> str:

@@ -9,6 +9,7 @@ import safetensors.torch
 import torch
 
 from datamodules.windows import Signals, Windows
+from zoo.devices import repeatable
 from zoo.encoders import Encoder, encoder_settings
 from zoo.estimators import Context, Extractor, Features, Node
 
@@ -61,6 +62,7 @@ class Encoded(Extractor):
             self.encoder.fit(both)
         return self.encoder.counts_labels
 
+    @repeatable()
     def _encode(self, windows: Windows, columns: list[int] | None) -> np.ndarray:
         width = max(len(windows.signals.channels), self.encoder.width)
         size = max(1, _VALUES_AT_ONCE // (windows.length * width))

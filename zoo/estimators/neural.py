@@ -10,12 +10,13 @@ import safetensors.torch
 import torch
 
 from datamodules.windows import Signals, Windows
-from zoo.devices import find_device, repeatable
+from zoo.devices import Choice, choose_device, explaining_gpu_errors, repeatable, seeded
 from zoo.encoders import encoder_settings
 from zoo.estimators import Context, Estimator, Extractor, Node, model_section
 from zoo.networks import Network, network_settings
 from zoo.networks.blocks import folded
 from zoo.process import reserve_heap
+from zoo.progress import Progress
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -45,6 +46,7 @@ class Neural(Estimator, Extractor):
         estimator.plan = Plan.from_config(config)
         return estimator
 
+    @explaining_gpu_errors()
     def fit(self, train: Windows, validation: Windows, context: Context) -> np.ndarray:
         from zoo.training.loop import train_network
 
@@ -53,12 +55,14 @@ class Neural(Estimator, Extractor):
             scores.append(self.predict(validation))
 
         self._reserve_heap()
-        torch.manual_seed(context.seed)
         scores: list[np.ndarray] = []
-        self._build(train.signals, train.length, train.classes)
-        self._start(train)
-        self.network.fixed_settings = self.encoder.section()
-        self.history = train_network(self.network, train, validation, self.plan, context, validated)
+        with seeded(context.seed, self.plan.device), repeatable():
+            self._build(train.signals, train.length, train.classes)
+            self._start(train)
+            self.network.fixed_settings = self.encoder.section()
+            self.history = train_network(
+                self.network, train, validation, self.plan, context, validated
+            )
         self.recipe = self.plan.public() | ({} if context.final else {"refit": False}) | self.notes
         self._ready(self.plan.device)
         return scores[0]
@@ -91,7 +95,9 @@ class Neural(Estimator, Extractor):
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
             estimator._build(signals, node.params["length"], node.params["classes"])
         estimator.network.load_state_dict(safetensors.torch.load_file(folder / _WEIGHTS))
-        estimator._ready(find_device(device))
+        if (choice := choose_device(device)).reason:
+            Progress().say(f"Device: {choice}.")
+        estimator._ready(choice.device)
         return estimator
 
     @property
@@ -105,6 +111,9 @@ class Neural(Estimator, Extractor):
     @property
     def device(self) -> str:
         return str(self._inference.objective.shares.device)
+
+    def training_device(self) -> Choice:
+        return self.plan.choice
 
     def describe(self) -> str:
         again = " It was then trained again, with the validation groups."
@@ -132,7 +141,7 @@ class Neural(Estimator, Extractor):
         device = self._inference.objective.shares.device
         found, start = np.empty(0, np.float32), 0
         self._reserve_heap()
-        with repeatable():
+        with explaining_gpu_errors(), repeatable():
             for batch in windows.batches(self._inference.batch_size(device)):
                 part = work(torch.from_numpy(batch).to(device)).cpu().numpy()
                 # Small arrays kept between large ones would stop the heap from being used again.
@@ -152,6 +161,7 @@ class Neural(Estimator, Extractor):
         self.network = self.settings.build(self.encoder.build(signals, length), classes)
         self.length = length
 
+    @explaining_gpu_errors()
     def _ready(self, device: torch.device) -> None:
         self.network.cpu().eval()
         self._inference = folded(self.network).to(device)

@@ -106,7 +106,8 @@ class Warping(Estimator):
         estimator = cls(node.params["model"], node.params["encoder"])
         estimator.length, estimator.sharpness = node.params["length"], node.params["sharpness"]
         estimator.encoder = estimator.encoding.build(signals, estimator.length)
-        state = safetensors.torch.load_file(folder / _FILE)
+        # Not `load_file`: it keeps the file mapped, and Windows then cannot rename its folder.
+        state = safetensors.torch.load((folder / _FILE).read_bytes())
         estimator.templates, estimator.labels = (
             state.pop(k).numpy() for k in ("templates", "labels")
         )

@@ -1,11 +1,13 @@
 """Jobs as a SLURM array, through submitit."""
 
+import os
 import re
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,8 @@ from zoo.launchers import Job, announced, attempt
 
 _QUICKEST_S, _SLOWEST_S = 1.0, 30.0
 _FILES_S = 10.0  # a shared file system may show a job's result a little after it ends
+# These choose the cluster, or are the user's own defaults for sbatch.
+_KEPT = ("SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SBATCH_")
 
 
 class _Requeueable(submitit.helpers.Checkpointable):
@@ -53,7 +57,8 @@ def run_on_slurm(
     try:
         for nodes, alike in groupby(jobs, lambda job: job.nodes):
             executor.update_parameters(**{"nodes": nodes, "tasks_per_node": 1, **options})
-            submitted += executor.map_array(_Requeueable(), list(alike))
+            with _outside_this_job():
+                submitted += executor.map_array(_Requeueable(), list(alike))
     except (FailedJobError, NameError, TypeError, ValueError, AssertionError) as error:
         raise UserError(f"The jobs were not submitted: {str(error).strip()[:300]}") from None
     arrays = ",".join(dict.fromkeys(job.job_id.partition("_")[0] for job in submitted))
@@ -63,6 +68,18 @@ def run_on_slurm(
     except KeyboardInterrupt:
         print(f"The jobs go on. To stop them: scancel {arrays}", file=sys.stderr)
         raise
+
+
+@contextmanager
+def _outside_this_job() -> Iterator[None]:
+    """A job that is submitted from within another would inherit its tasks, memory and ranks."""
+    if "SLURM_JOB_ID" not in os.environ:
+        yield
+        return
+    kept = {name: value for name, value in os.environ.items() if name.startswith(_KEPT)}
+    with submitit.helpers.clean_env():
+        os.environ.update(kept)
+        yield
 
 
 def _wait(jobs: Sequence[Job], submitted: Sequence[Any], arrays: str) -> list[str | None]:

@@ -1,5 +1,6 @@
 """Published networks taken apart into stages of blocks, from the input side."""
 
+import copy
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, cast
@@ -111,14 +112,14 @@ class _Tokens(nn.Module):
 
     def __init__(self, network: Any) -> None:
         super().__init__()
-        self.network = nn.Module.__new__(type(network))
-        self.network.__dict__.update(network.__dict__)
         before = ("patch_embed", "pos_drop", "patch_drop", "norm_pre")
-        self.network._modules = {name: network._modules[name] for name in before}
+        replaced: dict[int, Any] = {id(own): own for own in network.parameters()}
+        for name, child in network.named_children():
+            replaced[id(child)] = child if name in before else nn.Identity()
+        self.network = copy.deepcopy(network, replaced)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        network: Any = self.network
-        tokens: torch.Tensor = network.norm_pre(network._pos_embed(network.patch_embed(images)))
+        tokens: torch.Tensor = self.network.forward_features(images)
         return tokens
 
 

@@ -7,6 +7,7 @@ from typing import Self
 import rich.box
 import rich.console
 import rich.table
+from pydantic import Field
 
 from datamodules.recordings import Notes
 from datamodules.settings import Settings
@@ -37,6 +38,8 @@ class Summary(Settings):
     data_sha256: str | None = None
     caveat: str = ""
     unit: str = "windows"
+    device: str | None = None  # that it was trained on
+    sha256: dict[str, str] = Field(default_factory=dict)  # of the run's results
 
     @classmethod
     def of(
@@ -48,6 +51,7 @@ class Summary(Settings):
         notes: Notes,
         fit_s: float,
         predict_s: float,
+        device: str,
     ) -> Self:
         return cls(
             **names,
@@ -66,6 +70,8 @@ class Summary(Settings):
             notes=+notes,
             caveat=model.task.caveat,
             unit=model.task.unit,
+            device=device,
+            sha256={},
         )
 
     @classmethod
@@ -111,7 +117,8 @@ class Summary(Settings):
 
     def show(self, folder: Path) -> None:
         files = [folder / name for name in run_folder.RESULTS]
-        show_table(self.title(), self.rows(), self.caption(), files)
+        device = f"\nDevice: {self.device}." if self.device else ""
+        show_table(self.title(), self.rows(), self.caption() + device, files)
 
 
 def counted(count: int, things: str) -> str:

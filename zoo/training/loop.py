@@ -3,7 +3,10 @@
 import copy
 import io
 import logging
+import signal
+import threading
 import warnings
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -20,12 +23,12 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from datamodules.batches import BatchModule, Examples
 from datamodules.errors import UserError
 from datamodules.windows import Windows
-from zoo import team
+from zoo import distributed
 from zoo.artifacts.writing import replacing
-from zoo.devices import repeatable
 from zoo.estimators import Context
 from zoo.networks import Network
 from zoo.networks.blocks import channels_last
+from zoo.process import quiet_loggers
 from zoo.training.features import feature_lookup
 from zoo.training.module import Learner
 from zoo.training.settings import Plan
@@ -47,11 +50,11 @@ def train_network(
     """
     context.folder.mkdir(parents=True, exist_ok=True)
     if plan.processes > 1:
-        team.connect(plan.device, plan.processes)
+        distributed.connect(plan.device)
     start = copy.deepcopy(channels_last(network.trained).state_dict())
     both = train.join(validation)
     views = Views(both, plan.training.augment, context.seed, plan.device)
-    with ExitStack() as stack, repeatable(), _quiet_lightning():
+    with ExitStack() as stack, _quiet_lightning():
         network.reduce_precision(plan.reduced)
         lookup = feature_lookup(network, views, plan, context, stack)
         kind = torch.long if both.classes else torch.float32
@@ -83,16 +86,16 @@ def _fit(
     network.reduce_precision(plan.reduced)
     module = Learner(network, plan.training, context.seed).train()
     data = BatchModule(
-        train, validation, plan.training.batch_size, context.seed, team.rank(), plan.processes
+        train, validation, plan.training.batch_size, context.seed, plan.rank, plan.processes
     )
     with ExitStack() as stack:
         trainer = _trainer(plan, epochs, context, _Epochs(checkpoint, plan, context, stack))
         if not validation:
             trainer.limit_val_batches = 0
-        # SIGTERM may simply end the process, since each checkpoint is whole. Lightning's handler
-        # would exit with 0, and between processes it broadcasts out of turn, which can hang them.
-        trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
         resume = checkpoint if checkpoint.is_file() else None
+        if resume and not _is_whole(resume):
+            context.progress.say(f"{resume} is damaged, so this training starts again.")
+            resume = None
         try:
             trainer.fit(module, datamodule=data, ckpt_path=resume, weights_only=True)
         except SystemExit:  # Lightning's answer to Ctrl-C
@@ -110,18 +113,18 @@ def _trainer(
     try:
         return lightning.Trainer(
             accelerator=plan.device.type,
-            devices=plan.trainer.numbers if plan.device.type == "cuda" else len(plan.devices),
+            devices=plan.trainer.numbers
+            if plan.device.type == "cuda"
+            else len(plan.trainer.numbers),
             num_nodes=plan.trainer.num_nodes,
             strategy="ddp" if plan.processes > 1 else "auto",
             use_distributed_sampler=False,
             max_epochs=epochs,
-            callbacks=[callback],
+            callbacks=[_KeepSigterm(), callback],
             logger=context.logger or False,
             default_root_dir=context.folder,
-            plugins=[
-                LightningEnvironment(),
-                _WholeFiles(),
-            ],  # no scheduler: zoo.team starts the processes
+            # No scheduler: zoo.distributed starts the processes.
+            plugins=[LightningEnvironment(), _WholeFiles()],
             enable_checkpointing=False,
             enable_model_summary=False,
             enable_progress_bar=False,
@@ -130,6 +133,30 @@ def _trainer(
         )
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise UserError(f"Lightning refuses the trainer settings: {error}") from None
+
+
+def _is_whole(checkpoint: Path) -> bool:
+    """A checkpoint is a zip file with a checksum of each part, which `torch.load` does not test."""
+    try:
+        with zipfile.ZipFile(checkpoint) as archive:
+            return archive.testzip() is None
+    except Exception:  # damage in the zip's own index raises errors of many kinds
+        return False
+
+
+class _KeepSigterm(lightning.Callback):
+    """SIGTERM may simply end the process, since each checkpoint is whole.
+
+    Lightning's handler would exit with 0, and between processes it broadcasts out of turn, which
+    can hang them.
+    """
+
+    def __init__(self) -> None:
+        self.handler = signal.getsignal(signal.SIGTERM)
+
+    def on_train_start(self, *_: Any, **__: Any) -> None:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, self.handler or signal.SIG_DFL)
 
 
 class _WholeFiles(TorchCheckpointIO):
@@ -179,17 +206,10 @@ class _Epochs(lightning.Callback):
 @contextmanager
 def _quiet_lightning() -> Iterator[None]:
     """Lightning's notices and tips concern choices that are made on purpose here."""
-    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
-    levels = [logger.level for logger in loggers]
-    with warnings.catch_warnings():
+    loggers = quiet_loggers("lightning.pytorch", "lightning.fabric", level=logging.WARNING)
+    with loggers, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "It is recommended to use .* sync_dist=True")
         warnings.filterwarnings("ignore", "The `srun` command is available")
         warnings.filterwarnings("ignore", "GPU available but not used")
         warnings.filterwarnings("ignore", ".*LeafSpec.* is deprecated")
-        for logger in loggers:
-            logger.setLevel(logging.WARNING)
-        try:
-            yield
-        finally:
-            for logger, level in zip(loggers, levels, strict=True):
-                logger.setLevel(level)
+        yield

@@ -9,6 +9,7 @@ import torch
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 
 from datamodules.errors import UserError
+from zoo.devices import seed_torch
 from zoo.networks import Features, Network
 from zoo.training.settings import Training
 
@@ -56,7 +57,8 @@ class Learner(lightning.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         # Dropout follows from the seed and the epoch, so a resumed run draws the same masks.
-        torch.manual_seed(self.seed * 10_007 + self.current_epoch + 1_000_003 * self.global_rank)
+        seed = self.seed * 10_007 + self.current_epoch + 1_000_003 * self.global_rank
+        seed_torch(seed, self.device)
 
     def training_step(self, batch: tuple[Features, torch.Tensor]) -> torch.Tensor:
         features, target = batch

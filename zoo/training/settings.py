@@ -1,8 +1,10 @@
 """The `training` and `trainer` sections of the config."""
 
 import inspect
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import lightning
@@ -11,8 +13,7 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, Positi
 
 from datamodules.errors import UserError
 from datamodules.settings import Settings
-from zoo.devices import find_device, gains_from_bfloat16
-from zoo.team import local_rank
+from zoo.devices import CPU, Choice, choose_device, gains_from_bfloat16, gpu_problem, has_gpu
 
 # Arguments that `train_network` sets itself, or that would break its epochs.
 _RESERVED = {
@@ -66,20 +67,46 @@ class Trainer(Settings):
 
 @dataclass(frozen=True)
 class Plan:
-    """Both sections, settled for this machine."""
+    """Both sections. The device is tried when it is first asked for, where the training runs."""
 
     training: Training
     trainer: Trainer
-    devices: list[torch.device]  # of this node
-    reduced: bool
+
+    @cached_property
+    def choice(self) -> Choice:
+        """Of this process."""
+        asked, numbers = self.trainer.accelerator, self.trainer.numbers
+        if asked == "auto" and not isinstance(self.trainer.devices, list):
+            if not has_gpu():
+                return Choice(CPU)
+            # All of a node's processes must agree, so one working GPU rules out the CPU.
+            own = gpu_problem(numbers[self._local_rank])
+            if own and all(map(gpu_problem, numbers)):
+                return Choice(CPU, own)
+        return choose_device("cpu" if asked == "cpu" else f"cuda:{numbers[self._local_rank]}")
+
+    @property
+    def _local_rank(self) -> int:
+        return int(os.environ.get("LOCAL_RANK", 0)) if self.processes > 1 else 0
+
+    @property
+    def rank(self) -> int:
+        return int(os.environ["RANK"]) if self.processes > 1 else 0
 
     @property
     def device(self) -> torch.device:
-        return self.devices[local_rank()]
+        return self.choice.device
 
     @property
     def processes(self) -> int:
-        return len(self.devices) * self.trainer.num_nodes
+        return len(self.trainer.numbers) * self.trainer.num_nodes
+
+    @property
+    def reduced(self) -> bool:
+        """Whether blocks compute in bfloat16."""
+        if self.trainer.precision == "auto":
+            return gains_from_bfloat16(self.device)
+        return str(self.trainer.precision).startswith("bf16")
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
@@ -87,17 +114,9 @@ class Plan:
         allowed = inspect.signature(lightning.Trainer.__init__).parameters.keys() - _RESERVED
         if unknown := sorted((trainer.model_extra or {}).keys() - allowed):
             raise UserError(f"trainer.{unknown[0]} is no argument of Trainer that can be set here.")
-        listed = isinstance(trainer.devices, list)
-        gpus = trainer.accelerator != "cpu" and (
-            listed or find_device(trainer.accelerator).type == "cuda"
-        )
         if not trainer.numbers or len(set(trainer.numbers)) < len(trainer.numbers):
             raise UserError("trainer.devices must name each GPU once.")
-        devices = [find_device(f"cuda:{n}" if gpus else "cpu") for n in trainer.numbers]
-        reduced = str(trainer.precision).startswith("bf16")
-        if trainer.precision == "auto":
-            reduced = gains_from_bfloat16(devices[0])
-        return cls(Training.check(config["training"], "training"), trainer, devices, reduced)
+        return cls(Training.check(config["training"], "training"), trainer)
 
     def public(self) -> dict[str, Any]:
         """What a manifest records of the recipe."""
