@@ -1,7 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
+LOWEST ?= .venv-lowest
+# Old libraries warn of each other.
+OLD_WARNINGS = -W ignore::DeprecationWarning
 
-.PHONY: train test test-slurm lint
+.PHONY: train test test-slurm test-lowest lint
 
 train: $(VENV)/.installed
 	$(VENV)/bin/python train.py model=efficientnet_b4 task=collision_time $(ARGS)
@@ -12,6 +15,11 @@ test: $(VENV)/.installed
 test-slurm: $(VENV)/.installed
 	PYTHON=$(VENV)/bin/python .ci/slurm $(ARGS)
 
+# The tests in an environment of its own, with the lowest version of each declared dependency.
+test-lowest:
+	mkdir -p $(LOWEST) && $(PYTHON) .ci/lowest > $(LOWEST)/constraints.txt
+	$(MAKE) test VENV=$(LOWEST) PIP_OPTIONS='--constraint $(LOWEST)/constraints.txt' ARGS='$(OLD_WARNINGS) $(ARGS)'
+
 lint: $(VENV)/.installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
@@ -19,5 +27,5 @@ lint: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --editable '.[all]'
+	$(VENV)/bin/pip install $(PIP_OPTIONS) --editable '.[all]'
 	touch $@
