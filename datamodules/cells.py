@@ -122,19 +122,19 @@ class Table:
         cells = pc.replace_substring_regex(cells, r"(:\d\d),(\d)", r"\1.\2")  # a decimal comma
         if (seconds := _iso_seconds(cells)) is not None:
             return seconds
-        text = pd.Series(cells.to_pandas(), dtype="str")
+        text = cells.to_pandas()
         present = text.notna().to_numpy()
         if not present.any():
             return np.full(len(self), np.nan)
         if re.match(_YEAR_LAST, text[present].iloc[0]):
             text = text.str.replace(_YEAR_LAST, self._date_order(text, name), regex=True)
         text = text.str.replace("[年月]", "-", regex=True).str.replace("日", "")
-        dated = text.str.contains(r"\d{4}.*\d:\d\d").to_numpy(bool)
+        dated = text.str.contains(r"\d{4}.*\d:\d\d", na=False).to_numpy(bool)
         self.require(name, dated | ~present, "is not a date with a time of day")
         times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
         if (others := present & times.isna().to_numpy()).any():
             spelt = pd.to_datetime(text[others], format="mixed", errors="coerce", utc=True)
-            times[others] = spelt.dt.as_unit("us")
+            times = times.fillna(spelt.dt.as_unit("us"))
         self.require(name, times.notna().to_numpy() | ~present, "is not a date with a time of day")
         return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
 

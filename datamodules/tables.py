@@ -283,7 +283,7 @@ def _from_frame(
         else:
             columns[name] = pa.array(
                 frame.iloc[:, position].astype("string").fillna(""), pa.string()
-            )
+            ).cast(pa.string())  # pyarrow 18 keeps the large strings of pandas 3
     return pa.table(columns)
 
 

@@ -72,7 +72,7 @@ def with_missed(predictions: pd.DataFrame, missed: pd.DataFrame | None) -> pd.Da
     """Events that were not detected follow, as rows without a score."""
     if missed is None or missed.empty:
         return predictions
-    return pd.concat([predictions.astype({"target": "str"}), missed], ignore_index=True)
+    return pd.concat([predictions.astype({"target": object}), missed], ignore_index=True)
 
 
 def score(task: Task, predictions: pd.DataFrame) -> dict[str, Score]:
