@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 LOWEST ?= .venv-lowest
 # Old libraries warn of each other.
-OLD_WARNINGS = -W ignore::DeprecationWarning
+OLD_WARNINGS = -W ignore::DeprecationWarning -W ignore::RuntimeWarning:pandas.core.dtypes.cast
 
 .PHONY: train test test-slurm test-lowest lint
 

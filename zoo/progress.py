@@ -24,6 +24,9 @@ class Progress:
     @contextmanager
     def bar(self, description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
         """Yields a function that advances the bar. Without a total, the bar pulses and counts."""
+        if not self._console.is_terminal:
+            yield lambda _: None
+            return
         columns = (
             rich.progress.TextColumn("{task.description}", markup=False),
             rich.progress.BarColumn(),
@@ -35,7 +38,6 @@ class Progress:
             console=self._console,
             transient=True,
             refresh_per_second=4,
-            disable=not self._console.is_terminal,
         ) as bars:
             task = bars.add_task(description, total=total)
             yield lambda steps: bars.advance(task, steps)

@@ -5,6 +5,7 @@ import hashlib
 import math
 import shutil
 import time
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any, Self
 
 import filelock
 import optuna
+from optuna.exceptions import ExperimentalWarning
 from optuna.storages.journal import JournalStorage
 from optuna.trial import TrialState
 from pydantic import model_validator
@@ -194,9 +196,10 @@ class Search:
             lost = [t.params for t in study.trials if _is_lost(t)]
             if again and again.params and lost.count(again.params) < 2:
                 study.enqueue_trial(again.params)
-            study.sampler = optuna.samplers.TPESampler(
-                seed=len(study.trials), n_startup_trials=6, constant_liar=True
-            )
+            with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):  # Optuna 4
+                study.sampler = optuna.samplers.TPESampler(
+                    seed=len(study.trials), n_startup_trials=6, constant_liar=True
+                )
             trial = study.ask()
             (lock := self._lock(trial.number)).acquire()
             # The defaults are tried first, so a search never ends worse than it began.
