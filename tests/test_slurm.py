@@ -14,10 +14,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from conftest import QUICK, ROADZOO, ROOT, contents, finish, start
+from conftest import QUICK, ROADZOO, ROOT, contents, finish, metrics, start
 
 pytestmark = pytest.mark.slurm
 ON_SLURM = ["hydra/launcher=slurm", "hydra.launcher.partition=cpu", "hydra.launcher.timeout_min=10"]
+# As in `srun --pty bash`, only the first task has a terminal and runs the command.
+SHELL = ["--pty", "sh", "-c", 'test "$SLURM_PROCID" != 0 || exec "$@"', "sh"]
 CONFIG = """
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
@@ -144,17 +146,22 @@ def test_a_job_ends_when_one_of_its_devices_is_lost(on_study, tmp_path):
     assert "A device's process ended with -9" in finish(sweep).refusal()
 
 
-def test_srun_with_a_task_for_each_device_and_with_a_shell(on_study, tmp_path):
-    train = [sys.executable, ROOT / "train.py", *on_study, *QUICK]
-    for output, options, devices in (("tasks", [], 2), ("shell", ["--pty"], 1)):
-        ours, theirs = pty.openpty()
-        command = ["srun", "-n2", *options, *train, f"trainer.devices={devices}"]
-        with open(ours, "rb"), open(theirs, "r+b", buffering=0) as terminal:  # noqa: PTH123
-            streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal)
-            subprocess.run(
-                [*command, f"output_dir={output}"], cwd=tmp_path, timeout=200, check=True, **streams
-            )
-        assert (tmp_path / output / "metrics.json").is_file()
+@pytest.mark.parametrize(("options", "devices"), [([], 2), (SHELL, 1)])
+def test_srun_with_a_task_for_each_device_or_with_a_terminal(on_study, tmp_path, options, devices):
+    train = [sys.executable, ROOT / "train.py", *on_study, *QUICK, f"trainer.devices={devices}"]
+    with ExitStack() as stack:
+        ends = [stack.enter_context(os.fdopen(end, "r+b", buffering=0)) for end in pty.openpty()]
+        result = subprocess.run(
+            ["srun", "-n2", "--partition=cpu", *options, *train, "output_dir=run"],
+            cwd=tmp_path,
+            stdin=ends[1],
+            stdout=ends[1],
+            stderr=subprocess.PIPE,
+            text=True,
+            timeout=200,
+        )
+    assert result.returncode == 0, result.stderr
+    assert metrics(tmp_path / "run")["device"].startswith("cpu" if options else "2 processes")
 
 
 def test_a_sweep_that_is_submitted_from_within_a_job(on_study, tmp_path):
