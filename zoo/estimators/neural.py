@@ -10,12 +10,13 @@ import safetensors.torch
 import torch
 
 from datamodules.windows import Signals, Windows
-from zoo.devices import find_device, repeatable
+from zoo.devices import Choice, choose_device, explaining_gpu_errors, repeatable, seeded
 from zoo.encoders import encoder_settings
 from zoo.estimators import Context, Estimator, Extractor, Node, model_section
 from zoo.networks import Network, network_settings
 from zoo.networks.blocks import folded
-from zoo.process import reuse_heap
+from zoo.process import reserve_heap
+from zoo.progress import Progress
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure
@@ -28,9 +29,9 @@ class Neural(Estimator, Extractor):
     network: Network
     plan: "Plan"
     length: int
+    _heap: object = None
 
     def __init__(self, network: Mapping[str, Any], encoder: Mapping[str, Any]) -> None:
-        reuse_heap()
         self.settings = network_settings(network)
         self.encoder = encoder_settings(encoder, self.settings.reads)
         self.history: dict[str, list[float]] = {}
@@ -45,6 +46,7 @@ class Neural(Estimator, Extractor):
         estimator.plan = Plan.from_config(config)
         return estimator
 
+    @explaining_gpu_errors()
     def fit(self, train: Windows, validation: Windows, context: Context) -> np.ndarray:
         from zoo.training.loop import train_network
 
@@ -52,12 +54,15 @@ class Neural(Estimator, Extractor):
             self._ready(self.plan.device)
             scores.append(self.predict(validation))
 
-        torch.manual_seed(context.seed)
+        self._reserve_heap()
         scores: list[np.ndarray] = []
-        self._build(train.signals, train.length, train.classes)
-        self._start(train)
-        self.network.fixed_settings = self.encoder.section()
-        self.history = train_network(self.network, train, validation, self.plan, context, validated)
+        with seeded(context.seed, self.plan.device), repeatable():
+            self._build(train.signals, train.length, train.classes)
+            self._start(train)
+            self.network.fixed_settings = self.encoder.section()
+            self.history = train_network(
+                self.network, train, validation, self.plan, context, validated
+            )
         self.recipe = self.plan.public() | ({} if context.final else {"refit": False}) | self.notes
         self._ready(self.plan.device)
         return scores[0]
@@ -90,7 +95,9 @@ class Neural(Estimator, Extractor):
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
             estimator._build(signals, node.params["length"], node.params["classes"])
         estimator.network.load_state_dict(safetensors.torch.load_file(folder / _WEIGHTS))
-        estimator._ready(find_device(device))
+        if (choice := choose_device(device)).reason:
+            Progress().say(f"Device: {choice}.")
+        estimator._ready(choice.device)
         return estimator
 
     @property
@@ -104,6 +111,9 @@ class Neural(Estimator, Extractor):
     @property
     def device(self) -> str:
         return str(self._inference.objective.shares.device)
+
+    def training_device(self) -> Choice:
+        return self.plan.choice
 
     def describe(self) -> str:
         again = " It was then trained again, with the validation groups."
@@ -134,7 +144,8 @@ class Neural(Estimator, Extractor):
     ) -> np.ndarray:
         device = self._inference.objective.shares.device
         found, start = np.empty(0, np.float32), 0
-        with repeatable():
+        self._reserve_heap()
+        with explaining_gpu_errors(), repeatable():
             for batch in windows.batches(self._inference.batch_size(device)):
                 part = work(torch.from_numpy(batch).to(device)).cpu().numpy()
                 # Small arrays kept between large ones would stop the heap from being used again.
@@ -143,6 +154,10 @@ class Neural(Estimator, Extractor):
                 start += len(part)
         return found
 
+    def _reserve_heap(self) -> None:
+        if self._heap is None:
+            self._heap = reserve_heap()
+
     def _start(self, train: Windows) -> None:
         self.network.fit(train)
 
@@ -150,6 +165,7 @@ class Neural(Estimator, Extractor):
         self.network = self.settings.build(self.encoder.build(signals, length), classes)
         self.length = length
 
+    @explaining_gpu_errors()
     def _ready(self, device: torch.device) -> None:
         self.network.cpu().eval()
         self._inference = folded(self.network).to(device)

@@ -39,6 +39,8 @@ class Summary(Settings):
     caveat: str = ""
     unit: str = "windows"
     remarks: list[str] = Field(default_factory=list)  # on what the scores do not show
+    device: str | None = None  # that it was trained on
+    sha256: dict[str, str] = Field(default_factory=dict)  # of the run's results
 
     @classmethod
     def of(
@@ -50,6 +52,7 @@ class Summary(Settings):
         notes: Notes,
         fit_s: float,
         predict_s: float,
+        device: str,
     ) -> Self:
         return cls(
             **names,
@@ -69,6 +72,8 @@ class Summary(Settings):
             caveat=model.task.caveat + (", partly on its own training data" if data.reused else ""),
             remarks=_remarks(model, data, notes),
             unit=model.task.unit,
+            device=device,
+            sha256={},
         )
 
     @classmethod
@@ -114,7 +119,12 @@ class Summary(Settings):
 
     def show(self, folder: Path) -> None:
         files = [folder / name for name in run_folder.RESULTS]
-        show_table(self.title(), self.rows(), "\n".join([self.caption(), *self.remarks]), files)
+        lines = [
+            self.caption(),
+            *self.remarks,
+            *([f"Device: {self.device}."] if self.device else []),
+        ]
+        show_table(self.title(), self.rows(), "\n".join(lines), files)
 
 
 def _remarks(model: Model, data: Prepared, notes: Notes) -> list[str]:
