@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from zoo.model import Model
 
 __all__ = ["ResultWarning", "UserError", "load", "train"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def load(folder: str | PathLike[str], device: str = "auto") -> "Model":
