@@ -303,7 +303,7 @@ def _turning(readings: Readings, confirmed: set[str]) -> None:
     finding = f"has {1 / ratio:.2g} times the {LATERAL} that its {SPEED} and {YAW_RATE} give"
     if 6 < ratio < 20:
         raise _other_unit(readings, finding, LATERAL, "g")
-    if ratio < 1 / 4 or ratio > 25:
+    if ratio < 1 / 25 or ratio > 25:
         raise _other_unit(readings, finding, YAW_RATE, "rad/s" if ratio < 1 else "deg/s")
     if 1 / 2 < ratio < 2:
         confirmed.update([YAW_RATE, LATERAL])
