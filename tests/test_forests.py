@@ -17,7 +17,7 @@ import fakes
 from conftest import ROOT
 
 
-@pytest.mark.parametrize("rows", [1, 80, 2100])
+@pytest.mark.parametrize("rows", [1, 80, 4200])
 def test_a_saved_forest_gives_the_scores_of_scikit_learn(tmp_path, rows):
     random = np.random.default_rng(0)
     features, target = random.normal(size=(400, 4)), random.choice([0, 2], 400)

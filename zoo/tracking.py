@@ -96,8 +96,11 @@ class Tracking(Settings):
         (trial.folder / LOGS).mkdir(exist_ok=True)
         try:
             # Without a key, an online run would wait at a prompt for ever.
-            online = not self.offline and wandb.login(prompt=False, verify=False)
-            run = start(None if online else "offline")
+            as_set = not self.offline and (
+                wandb.setup().settings.mode in ("offline", "disabled")
+                or wandb.login(prompt=False, verify=False)
+            )
+            run = start(None if as_set else "offline")
         except wandb.Error as error:
             progress.say(f"Logging offline, since W&B cannot be used: {str(error)[:200]}")
             wandb.teardown()

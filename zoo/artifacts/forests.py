@@ -15,7 +15,7 @@ import safetensors.numpy
 from datamodules.errors import UserError
 
 _FILE, _EARLIER_FILE = "forest.safetensors", "forest.skops"
-_WALKS_AT_ONCE = 2**14  # few enough to stay in the processor's cache
+_WALKS_AT_ONCE = 2**16  # few enough to stay in the processor's cache
 _STEPS_AT_ONCE = 4  # before the walks that have reached a leaf are taken out
 
 
