@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from benchmarks.common import Timing, command
 
 if TYPE_CHECKING:
-    from zoo.comparison import Entry
+    from zoo.runs.comparison import Entry
 
 
 def real_data(name: str) -> Path:
@@ -53,7 +53,7 @@ class Protocol:
 
 def pooled(folder: Path) -> "Entry":
     """The runs of one recipe in a folder."""
-    from zoo.comparison import compare, find_runs
+    from zoo.runs.comparison import compare, find_runs
 
     (entry,) = compare(find_runs([folder])[0])
     return entry

@@ -19,8 +19,8 @@ from benchmarks.protocol import Protocol
 from zoo.config import compose
 from zoo.encoders.orientation import OrientationFree
 from zoo.prepare import Prepared
-from zoo.reading import Plan
-from zoo.scoring import Score, score, with_missed
+from zoo.library.preparation import Plan
+from zoo.tasks.scoring import Score, score, with_missed
 
 PEERS = {
     "LightGBM": "trees.boosting",

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from datamodules.cells import Table, plain_code
+from datamodules.tables.cells import Table, plain_code
 from datamodules.errors import UserError
 from datamodules.recordings import Recording, row_hashes
 

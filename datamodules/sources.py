@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 import pandas as pd
 from pydantic import NonNegativeInt
 
-from datamodules.ahead import ahead
-from datamodules.cells import Table
+from datamodules.tables.prefetch import ahead
+from datamodules.tables.cells import Table
 from datamodules.errors import Refuse, UserError, stop
-from datamodules.files import InputFile, list_tables, natural_order, tables_beside
+from datamodules.tables.files import InputFile, list_tables, natural_order, tables_beside
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.settings import Component, build_component
-from datamodules.tables import LayoutError
+from datamodules.tables.parsing import LayoutError
 
 
 class Source(Component):

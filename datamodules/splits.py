@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from datamodules.errors import UserError
-from datamodules.files import InputFile, natural_order
+from datamodules.tables.files import InputFile, natural_order
 from datamodules.recordings import Notes, Recording
 from datamodules.settings import Settings
-from datamodules.tables import read_named
+from datamodules.tables.parsing import read_named
 
 _FOLDS = 5
 

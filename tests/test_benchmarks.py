@@ -5,7 +5,8 @@ import shlex
 import pytest
 
 from benchmarks.pages import Table
-from zoo import catalogue, config
+from zoo.config import catalogue
+from zoo import config
 
 from conftest import ROOT
 

@@ -9,7 +9,7 @@ import pytest
 
 from zoo import config
 from zoo.estimators import build_estimator
-from zoo.reading import Plan
+from zoo.library.preparation import Plan
 
 from conftest import ROOT, scores
 

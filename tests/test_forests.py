@@ -11,7 +11,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import zoo
-from zoo.artifacts.forests import Trees
+from zoo.classifiers.trees import Trees
 
 import fakes
 from conftest import ROOT

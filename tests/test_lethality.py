@@ -19,8 +19,8 @@ from datamodules.sources import build_source
 from zoo.cli import main
 from zoo.config import compose
 from zoo.encoders import encoder_settings
-from zoo.reports.binary import wilson
-from zoo.reports.lethality import chi_squares
+from zoo.reports.tasks.binary import wilson
+from zoo.reports.tasks.lethality import chi_squares
 
 from conftest import prepared, scores
 

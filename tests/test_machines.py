@@ -16,12 +16,12 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 import zoo
-from zoo import distributed
-from zoo.artifacts.writing import write_table
+from zoo.runs import ranks as distributed
+from zoo.runtime.writing import write_table
 from zoo.config import choices
-from zoo.devices import repeatable
+from zoo.runtime.devices import repeatable
 from zoo.encoders.scaling import median
-from zoo.trial import Trial
+from zoo.runs.trial import Trial
 
 import fakes
 from conftest import FEW_PUSHES, QUICK, ROOT, finish, metrics, start
@@ -187,7 +187,7 @@ def test_on_windows_standard_output_has_plain_line_ends(monkeypatch):
 
 
 def test_standard_output_is_utf_8_whatever_the_code_page(tmp_path):
-    code = "from zoo.process import prepare_process; prepare_process(); print('\\u8f66')"
+    code = "from zoo.runtime.process import prepare_process; prepare_process(); print('\\u8f66')"
     result = finish(start(cwd=tmp_path, command=("-c", code), PYTHONIOENCODING="cp1252"))
     assert result.out == "车\n"
 

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from datamodules.errors import UserError
-from zoo.devices import repeatable
+from zoo.runtime.devices import repeatable
 from zoo.estimators import Context, build_estimator
 from zoo.networks.blocks import Blocks, folded, frozen_count
 from zoo.networks.pretrained import Pretrained

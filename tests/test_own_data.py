@@ -15,7 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import zoo
-from datamodules import blocks, files
+from datamodules.tables import blocks
+from datamodules.tables import files
 from datamodules.readers.recordings import Recordings
 from zoo.cli import main
 

@@ -22,10 +22,10 @@ from hypothesis import strategies as st
 
 import zoo
 from datamodules.sources import build_source
-from datamodules.streams import LATE, RowStream
+from datamodules.samplers.streams import LATE, RowStream
 from zoo.cli import main
 from zoo.config import compose
-from zoo.watching import MALFORMED, TURNED_AWAY, Watcher
+from zoo.inference.watcher import MALFORMED, TURNED_AWAY, Watcher
 
 import fakes
 from conftest import ROOT

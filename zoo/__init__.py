@@ -15,8 +15,8 @@ if _found and not Path(_found).parent.samefile(Path(__file__).parents[1] / "data
 from datamodules.errors import ResultWarning, UserError  # noqa: E402
 
 if TYPE_CHECKING:
-    from zoo.api import Result
-    from zoo.model import Model
+    from zoo.runs.api import Result
+    from zoo.inference.model import Model
 
 __all__ = ["ResultWarning", "UserError", "load", "train"]
 __version__ = "0.3.0"
@@ -34,9 +34,9 @@ def load(folder: str | PathLike[str], device: str = "auto") -> "Model":
 
 def train(*overrides: str, **settings: object) -> "Result":
     """One run of `roadzoo train`, as in `train("split.fold=1", task="vru", output_dir=folder)`."""
-    from zoo.process import left_alone
+    from zoo.runtime.process import left_alone
 
     with left_alone():
-        from zoo import api
+        from zoo.runs import api
 
         return api.train(overrides, settings)

@@ -6,7 +6,7 @@ from benchmarks import rivals
 from benchmarks.common import Options, machine
 from benchmarks.pages import Table
 from benchmarks.protocol import PROTOCOLS, pooled
-from zoo.scoring import cells
+from zoo.tasks.scoring import cells
 
 
 def measure(options: Options) -> Iterator[Table]:

@@ -13,7 +13,7 @@ from benchmarks.common import Options, Timing, command, machine, versus
 from benchmarks.pages import Table
 from zoo.config import compose
 from zoo.estimators.templates import Templates
-from zoo.reading import Plan
+from zoo.library.preparation import Plan
 
 
 def measure(_: Options) -> Iterator[Table]:

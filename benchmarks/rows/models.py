@@ -12,9 +12,9 @@ from benchmarks import rivals
 from benchmarks.common import Failed, Options, command, in_turns, machine
 from benchmarks.pages import Table
 from benchmarks.protocol import PROTOCOLS, Protocol, pooled, real_data
-from zoo import catalogue
-from zoo.catalogue import Measured
-from zoo.comparison import Run
+from zoo.config import catalogue
+from zoo.config.catalogue import Measured
+from zoo.runs.comparison import Run
 from zoo.config import compose, models_for
 
 _OPEN = ("timm", "finetune")  # these are whatever the user names

@@ -18,8 +18,8 @@ from datamodules.windows import Windows
 from zoo.config import Config, compose
 from zoo.estimators import Context
 from zoo.estimators.neural import Neural
-from zoo.process import prepare_process
-from zoo.reading import Plan
+from zoo.runtime.process import prepare_process
+from zoo.library.preparation import Plan
 
 _PROTOCOL = PROTOCOLS["collision_time"]
 

@@ -13,15 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import field_validator
 
-from datamodules import calendar, outcomes
-from datamodules.cells import Table, plain_code
+from datamodules.tables import dates as calendar
+from datamodules.readers import outcomes
+from datamodules.tables.cells import Table, plain_code
 from datamodules.errors import Refuse, UserError, stop
-from datamodules.files import InputFile, list_tables
-from datamodules.headers import column_name
+from datamodules.tables.files import InputFile, list_tables
+from datamodules.tables.headers import column_name
 from datamodules.recordings import CATEGORY, Categories, Dataset, Notes, Recording
 from datamodules.repeats import accident_numbers
 from datamodules.sources import Reader
-from datamodules.tables import LayoutError, read_named
+from datamodules.tables.parsing import LayoutError, read_named
 
 OUTCOME, DATE, INJURY, PLACE = "outcome", "date", "injury", ("latitude", "longitude")
 ACCIDENT = "accident number"  # of each row, where some rows are one accident

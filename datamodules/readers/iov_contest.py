@@ -7,9 +7,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from datamodules.cells import Table
+from datamodules.tables.cells import Table
 from datamodules.errors import UserError
-from datamodules.files import InputFile, natural_order
+from datamodules.tables.files import InputFile, natural_order
 from datamodules.recordings import (
     CATEGORY,
     Categories,
@@ -21,7 +21,7 @@ from datamodules.recordings import (
 )
 from datamodules.signals import quantity_of
 from datamodules.sources import TableReader
-from datamodules.tables import read_named
+from datamodules.tables.parsing import read_named
 
 
 class Column(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from datamodules.cells import Table
+from datamodules.tables.cells import Table
 from datamodules.readers.accidents import INJURY, Accidents, Columns
 from datamodules.recordings import Categories
 

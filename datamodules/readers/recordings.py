@@ -12,12 +12,15 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveFloat
 
-from datamodules import clocks, exports, listing, units
-from datamodules.ahead import ahead
-from datamodules.cells import Table
-from datamodules.discovery import find_channels
+from datamodules.tables import clocks
+from datamodules.readers import exports
+from datamodules.readers import listing
+from datamodules import units
+from datamodules.tables.prefetch import ahead
+from datamodules.tables.cells import Table
+from datamodules.readers.discovery import find_channels
 from datamodules.errors import Refuse, UserError, stop
-from datamodules.files import InputFile, list_tables, tables_beside
+from datamodules.tables.files import InputFile, list_tables, tables_beside
 from datamodules.recordings import (
     CATEGORY,
     READ_WITH,
@@ -30,7 +33,7 @@ from datamodules.recordings import (
 from datamodules.resampling import true_rate_hz
 from datamodules.signals import AXES, KNOWN, SENSORS, TIME, quantity_of, require_unit, sensor_of
 from datamodules.sources import Reader
-from datamodules.tables import LayoutError, read_named
+from datamodules.tables.parsing import LayoutError, read_named
 from datamodules.units import AS_RECORDED
 
 Platform: TypeAlias = Literal["android", "ios"]

@@ -13,7 +13,7 @@ from pydantic import PositiveFloat, model_validator
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
 from datamodules.resampling import Stretch
-from datamodules.samplers.signals import Cut, SignalSampler
+from datamodules.samplers.timed import Cut, SignalSampler
 from datamodules.signals import SENSORS
 from datamodules.units import G
 

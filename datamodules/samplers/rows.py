@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 
 from datamodules.errors import Refuse, UserError, stop
-from datamodules.headers import column_name
+from datamodules.tables.headers import column_name
 from datamodules.health import PROBLEM
 from datamodules.health import rows as health
 from datamodules.health.profile import Profile

@@ -5,7 +5,7 @@ from pydantic import PositiveFloat
 
 from datamodules.errors import UserError
 from datamodules.resampling import Stretch
-from datamodules.samplers.signals import Cut, SignalSampler
+from datamodules.samplers.timed import Cut, SignalSampler
 
 
 class WindowSampler(SignalSampler):

@@ -13,9 +13,9 @@ from datamodules.settings import Settings
 from datamodules.sources import build_source
 from zoo import __version__
 from zoo.artifacts.migrations import FORMAT_VERSION, migrate
-from zoo.artifacts.writing import write_json
+from zoo.runtime.writing import write_json
 from zoo.estimators import Node, load_estimator
-from zoo.model import Model
+from zoo.inference.model import Model
 from zoo.tasks import build_task
 
 MANIFEST, CARD, HUB = "manifest.json", "README.md", "hf://"
@@ -63,7 +63,7 @@ def load_model(where: str | PathLike[str], device: str) -> Model:
         if not (folder / name).is_file() or file_sha256(folder / name) != expected:
             raise UserError(f"{folder / name} is missing or damaged. Copy the model folder again.")
     if device != "auto":  # which only a network needs to settle
-        from zoo.devices import choose_device
+        from zoo.runtime.devices import choose_device
 
         choose_device(device)
     sampler = build_sampler(manifest.sampler)

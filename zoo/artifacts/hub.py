@@ -11,7 +11,7 @@ from huggingface_hub import errors
 
 from datamodules.errors import UserError
 from zoo.artifacts.folder import CARD, HUB, MANIFEST, read_manifest
-from zoo.model import Model
+from zoo.inference.model import Model
 
 _REPOSITORY = re.compile(r"(?:hf://)?([\w.-]+/[\w.-]+)(?:@([\w./-]+))?", re.ASCII)
 _OURS = (".safetensors", ".skops", "trees.txt")

@@ -16,15 +16,15 @@ from torch import nn
 from datamodules.errors import UserError
 from datamodules.windows import Windows
 from zoo import __version__
-from zoo.artifacts.writing import replacing
+from zoo.runtime.writing import replacing
 from zoo.encoders.codes import SignalCodes
 from zoo.estimators import Part
 from zoo.estimators.neural import Neural
 from zoo.estimators.stacked import Stacked
-from zoo.model import Model
+from zoo.inference.model import Model
 from zoo.networks import Network
 from zoo.networks.blocks import folded
-from zoo.process import quiet_loggers
+from zoo.runtime.process import quiet_loggers
 from zoo.tasks import Task
 
 TOLERANCE = 1e-4

@@ -15,7 +15,7 @@ from datamodules.errors import UserError
 from datamodules.settings import Component
 from zoo.classifiers import Classifier, Labelled
 from zoo.estimators import Context
-from zoo.process import without
+from zoo.runtime.process import without
 
 try:
     with without("sklearn"):

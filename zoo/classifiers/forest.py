@@ -8,7 +8,7 @@ import torch
 from pydantic import Field, PositiveInt
 
 from datamodules.settings import Component
-from zoo.artifacts.forests import Trees
+from zoo.classifiers.trees import Trees
 from zoo.classifiers import Classifier, Labelled
 from zoo.estimators import Context
 

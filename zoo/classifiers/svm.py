@@ -12,10 +12,10 @@ from pydantic import Field, PositiveFloat
 from scipy.special import expit
 
 from datamodules.settings import Component
-from zoo.calibration import fit_logistic
+from zoo.tasks.calibration import fit_logistic
 from zoo.classifiers import Classifier, Labelled
 from zoo.estimators import Context
-from zoo.products import product
+from zoo.runtime.products import product
 
 _FILE = "svm.safetensors"
 _CLIP = 8.0  # standard deviations: one wild feature must not put a window far from all others

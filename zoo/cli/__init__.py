@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     command = parser.parse_args(arguments[:1] or ["--help"]).command
     module = "listing" if command == "list" else command  # a submodule `list` would hide the type
-    from zoo.process import prepare_process
+    from zoo.runtime.process import prepare_process
 
     prepare_process()
     try:

@@ -27,10 +27,10 @@ def main(arguments: list[str]) -> int:
     if len(inputs) != 1:
         parser.error("name one INPUT")
 
-    from zoo.evaluation import TRAINED_ON
-    from zoo.model import SIMULATED
-    from zoo.progress import Progress
-    from zoo.scoring import cells
+    from zoo.inference.evaluation import TRAINED_ON
+    from zoo.inference.model import SIMULATED
+    from zoo.runtime.progress import Progress
+    from zoo.tasks.scoring import cells
 
     model, progress, notes = zoo.load(options.model, options.device), Progress(), Counter[str]()
     with progress.bar("Scoring"):

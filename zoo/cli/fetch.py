@@ -32,7 +32,7 @@ def main(arguments: list[str]) -> int:
         print("These models need no pretrained weights.")
         return 0
 
-    from zoo.artifacts.writing import replacing
+    from zoo.runtime.writing import replacing
     from zoo.networks.weights import check_name, find_weights
 
     for name in names:

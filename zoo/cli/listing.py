@@ -1,6 +1,6 @@
 """`roadzoo list`: what can be chosen, and what each model scored."""
 
-from zoo import catalogue
+from zoo.config import catalogue
 from zoo.cli import parser_for
 from zoo.config import choices
 

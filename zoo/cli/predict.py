@@ -11,7 +11,7 @@ from zoo import UserError
 from zoo.cli import complain, data_settings, parser_for
 
 if TYPE_CHECKING:
-    from zoo.model import Model
+    from zoo.inference.model import Model
 
 _FORMATS = {"windows": "predict", "events": "events", "submission": "submission"}  # Model's methods
 
@@ -42,9 +42,9 @@ def main(arguments: list[str]) -> int:
 
     import pandas as pd
 
-    from zoo.artifacts.writing import write_table
-    from zoo.model import SIMULATED
-    from zoo.progress import Progress
+    from zoo.runtime.writing import write_table
+    from zoo.inference.model import SIMULATED
+    from zoo.runtime.progress import Progress
 
     model = zoo.load(options.model, options.device)
     model = model.reading(**settings)
@@ -84,7 +84,7 @@ def main(arguments: list[str]) -> int:
 
 def _protect_inputs(out: Path, folder: Path, inputs: list[Path], model: "Model") -> None:
     """Before any work: `out` must be writable, and no file that this command reads."""
-    from datamodules.files import is_output
+    from datamodules.tables.files import is_output
 
     if out.is_dir():
         raise UserError(f"--out {out} is a folder. Name a file.")

@@ -20,12 +20,12 @@ def main(arguments: list[str]) -> int:
     sheet = options.out.with_suffix(".csv")
     page = options.out.with_suffix(".html") if options.out == sheet else options.out
 
-    from zoo.artifacts.writing import write_table, write_text
-    from zoo.comparison import compare, find_runs, heading
-    from zoo.finished import damaged_files
-    from zoo.reports import comparison
+    from zoo.runtime.writing import write_table, write_text
+    from zoo.runs.comparison import compare, find_runs, heading
+    from zoo.runs.finished import damaged_files
+    from zoo.runs import comparison_page as comparison
     from zoo.reports.summary import show_table
-    from zoo.run_folder import is_result
+    from zoo.runs.run_folder import is_result
 
     for path in (page, sheet):
         if is_result(path):

@@ -1,4 +1,4 @@
-"""`roadzoo train`: Hydra's command line over `zoo.run`."""
+"""`roadzoo train`: Hydra's command line over `zoo.runs.run`."""
 
 import hashlib
 import os
@@ -15,9 +15,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from zoo import UserError, config
 from zoo.cli import complain
-from zoo.launchers import launch
-from zoo.search_path import SearchPath
-from zoo.trial import Trial
+from zoo.runs.launchers import launch
+from zoo.config.search_path import SearchPath
+from zoo.runs.trial import Trial
 
 _OUR_LAUNCHERS = ("BasicLauncher", "roadzoo_launcher.Collector")
 _GROUPS = (
@@ -99,7 +99,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _sweep(trials: list[Trial], launcher: dict[str, Any]) -> list[str]:
-    from zoo.finished import is_finished
+    from zoo.runs.finished import is_finished
 
     # A finished trial is only checked against its data and shown, which needs no job.
     finished = [trial for trial in trials if is_finished(trial.folder)]
@@ -117,7 +117,7 @@ def _trial(composed: DictConfig, arguments: list[str]) -> Trial:
     names = config.names_of(state.runtime.choices, state.overrides.task)
     settings = config.resolve_run(composed)
 
-    from zoo.run_folder import choose_folder
+    from zoo.runs.run_folder import choose_folder
 
     folder = choose_folder(settings, names, in_sweep=state.mode == RunMode.MULTIRUN)
     if state.mode != RunMode.MULTIRUN:

@@ -35,10 +35,10 @@ def main(arguments: list[str]) -> int:
 
     import pandas as pd
 
-    from zoo import run_folder
-    from zoo.artifacts.writing import write_table, write_text
-    from zoo.launchers import launch
-    from zoo.tuning import BEST, Search, check_space
+    from zoo.runs import run_folder
+    from zoo.runtime.writing import write_table, write_text
+    from zoo.runs.launchers import launch
+    from zoo.runs.tuning import BEST, Search, check_space
 
     folder = run_folder.choose_folder(settings, {"": "tune", **names}, in_sweep=False)
     search = Search(

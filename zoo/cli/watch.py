@@ -40,10 +40,10 @@ def main(arguments: list[str]) -> int:
     if options.speed is not None and not (options.speed > 0 and options.replay):
         parser.error("--speed takes a number above 0, and needs --replay")
 
-    from zoo import feeds
-    from zoo.model import SIMULATED
-    from zoo.progress import Progress
-    from zoo.watching import Watcher
+    from zoo.inference import feeds
+    from zoo.inference.model import SIMULATED
+    from zoo.runtime.progress import Progress
+    from zoo.inference.watcher import Watcher
 
     model = zoo.load(options.model, options.device)
     model = model.reading(**settings)

@@ -13,13 +13,13 @@ from datamodules.errors import UserError
 from datamodules.samplers import Sampler
 from datamodules.settings import Settings, find_component
 from datamodules.windows import Signals, Windows
-from zoo.cache import Cache
-from zoo.progress import Progress
+from zoo.runtime.cache import Cache
+from zoo.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from lightning.pytorch.loggers import Logger
 
-    from zoo.devices import Choice
+    from zoo.runtime.devices import Choice
     from zoo.reports.figures import Figure
 
 

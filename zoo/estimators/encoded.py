@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 
 from datamodules.windows import Signals, Windows
-from zoo.devices import repeatable
+from zoo.runtime.devices import repeatable
 from zoo.encoders import Encoder, encoder_settings
 from zoo.estimators import Context, Extractor, Features, Node
 

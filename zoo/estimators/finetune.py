@@ -10,7 +10,7 @@ from datamodules.windows import Windows
 from zoo.artifacts.folder import load_model
 from zoo.estimators import model_section
 from zoo.estimators.neural import Neural
-from zoo.model import Model
+from zoo.inference.model import Model
 
 
 class Start(Settings):

@@ -10,13 +10,13 @@ import safetensors.torch
 import torch
 
 from datamodules.windows import Signals, Windows
-from zoo.devices import Choice, choose_device, explaining_gpu_errors, repeatable, seeded
+from zoo.runtime.devices import Choice, choose_device, explaining_gpu_errors, repeatable, seeded
 from zoo.encoders import encoder_settings
 from zoo.estimators import Context, Estimator, Extractor, Node, model_section
 from zoo.networks import Network, network_settings
 from zoo.networks.blocks import folded
-from zoo.process import reserve_heap
-from zoo.progress import Progress
+from zoo.runtime.process import reserve_heap
+from zoo.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from zoo.reports.figures import Figure

@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt
 from datamodules.errors import UserError
 from datamodules.settings import Settings
 from datamodules.windows import Signals, Windows
-from zoo.artifacts.forests import Trees
+from zoo.classifiers.trees import Trees
 from zoo.estimators import Context, Estimator, Node, build_estimator, load_estimator
 
 if TYPE_CHECKING:

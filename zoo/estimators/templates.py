@@ -86,7 +86,7 @@ class Templates(Warping):
         )
 
     def figures(self, test: Windows, examples: Windows) -> list["Figure"]:
-        from zoo.reports.impact import templates
+        from zoo.reports.tasks.impact import templates
 
         names = test.index["target"].cat.categories[: test.classes]
         own = {name: self.templates[self.labels == label] for label, name in enumerate(names)}

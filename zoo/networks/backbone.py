@@ -15,7 +15,7 @@ from zoo.networks.blocks import Blocks, FrozenBlocks, frozen_count
 from zoo.networks.heads import Head
 from zoo.networks.objective import Objective
 from zoo.networks.small_maps import speed_up
-from zoo.process import without
+from zoo.runtime.process import without
 
 with without("wandb"):  # which timm looks for
     from zoo.networks.pretrained import Pretrained

@@ -8,7 +8,7 @@ import numpy as np
 
 from datamodules.readers.accidents import DATE, OUTCOME
 from datamodules.recordings import Categories, Recording
-from zoo.inspection import Found
+from zoo.reports.examination import Found
 from zoo.reports.figures import COLOURS, plain_text
 
 _GAP_STEPS, _STUCK_S = 5, 10.0

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import jinja2
 
 from zoo import __version__
-from zoo.model import Model
+from zoo.inference.model import Model
 from zoo.reports.figures import Figure
 from zoo.reports.summary import Summary
 

@@ -11,10 +11,10 @@ from pydantic import Field
 
 from datamodules.recordings import Notes
 from datamodules.settings import Settings
-from zoo import run_folder
-from zoo.model import Model
+from zoo.runs import run_folder
+from zoo.inference.model import Model
 from zoo.prepare import PARTS, Prepared
-from zoo.scoring import MIN_GROUPS, Score, cells
+from zoo.tasks.scoring import MIN_GROUPS, Score, cells
 
 
 class Part(Settings):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
-from datamodules.headers import column_name
+from datamodules.tables.headers import column_name
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.samplers import Sampler
 from datamodules.settings import Component, build_component

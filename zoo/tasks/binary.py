@@ -7,8 +7,8 @@ import numpy as np
 
 from datamodules.errors import UserError
 from datamodules.windows import Windows
-from zoo.calibration import Decision
-from zoo.metrics import Count
+from zoo.tasks.calibration import Decision
+from zoo.tasks.metrics import Count
 from zoo.tasks import Task
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from pydantic import PositiveFloat
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
 from datamodules.windows import Windows
-from zoo import metrics
-from zoo.calibration import Curve
+from zoo.tasks import metrics
+from zoo.tasks.calibration import Curve
 from zoo.tasks import Evidence, Scorer
 from zoo.tasks.grouped import GroupedTask
 
@@ -143,7 +143,7 @@ class CollisionTime(GroupedTask):
         return replace(chosen, index=chosen.index.assign(caption=captions))
 
     def figures(self, evidence: Evidence) -> list["Figure"]:
-        from zoo.reports import collision_time as draw
+        from zoo.reports.tasks import collision_time as draw
 
         return [
             draw.approach(evidence.own, self.horizon_s),

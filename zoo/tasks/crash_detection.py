@@ -12,7 +12,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, field_validator, model_val
 from datamodules.errors import UserError
 from datamodules.recordings import Event, Recording
 from datamodules.windows import Windows
-from zoo import metrics
+from zoo.tasks import metrics
 from zoo.tasks import Evidence, Scorer
 from zoo.tasks.binary import BinaryTask
 from zoo.tasks.grouped import GroupedTask
@@ -151,7 +151,8 @@ class CrashDetection(BinaryTask, GroupedTask):
         return replace(chosen, index=chosen.index.assign(caption=captions))
 
     def figures(self, evidence: Evidence) -> list["Figure"]:
-        from zoo.reports import binary, crash_detection
+        from zoo.reports.tasks import binary
+        from zoo.reports.tasks import crash_detection
 
         own = evidence.own
         return [

@@ -12,7 +12,7 @@ from datamodules.errors import UserError
 from datamodules.recordings import Event, Recording
 from datamodules.samplers.impacts import PEAK
 from datamodules.windows import Windows
-from zoo.novelty import Shapes
+from zoo.tasks.novelty import Shapes
 from zoo.tasks import Evidence, Scorer
 from zoo.tasks.grouped import GroupedTask
 
@@ -152,8 +152,8 @@ class Impact(GroupedTask):
         return replace(chosen, index=chosen.index.assign(caption=chosen.index["target"]))
 
     def figures(self, evidence: Evidence) -> list["Figure"]:
-        from zoo.reports import impact as draw
-        from zoo.reports.classes import confusion
+        from zoo.reports.tasks import impact as draw
+        from zoo.reports.tasks.classes import confusion
 
         own = evidence.own.assign(prediction=evidence.own["prediction"].fillna("(missed)"))
         labelled = own.dropna(subset="target").astype({"target": "str"})

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
-from datamodules.headers import column_name
+from datamodules.tables.headers import column_name
 from datamodules.readers.accidents import DATE, INJURY, OUTCOME
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.samplers import Sampler
 from datamodules.samplers.rows import RowSampler, accidents_of
 from datamodules.splits import Split
 from datamodules.windows import Windows
-from zoo import metrics
-from zoo.leaks import require_no_leak
+from zoo.tasks import metrics
+from zoo.tasks.leaks import require_no_leak
 from zoo.prepare import Prepared
 from zoo.tasks import Evidence, Scorer
 from zoo.tasks.binary import BinaryTask
@@ -134,7 +134,8 @@ class Lethality(BinaryTask):
         )
 
     def figures(self, evidence: Evidence) -> list["Figure"]:
-        from zoo.reports import binary, lethality
+        from zoo.reports.tasks import binary
+        from zoo.reports.tasks import lethality
 
         known = evidence.data.train.join(evidence.data.validation)
         ranking = lethality.chi_squares(known)

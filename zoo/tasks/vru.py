@@ -142,8 +142,8 @@ class Vru(GroupedTask):
         return replace(chosen, index=chosen.index.assign(caption=chosen.index["mode"]))
 
     def figures(self, evidence: Evidence) -> list["Figure"]:
-        from zoo.reports import vru as draw
-        from zoo.reports.classes import confusion
+        from zoo.reports.tasks import vru as draw
+        from zoo.reports.tasks.classes import confusion
 
         own = evidence.own
         return [confusion(own, self.names), draw.by_mode_and_person(own), draw.timelines(own)]

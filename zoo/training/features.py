@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 import torch
 
-from zoo.cache import digest
+from zoo.runtime.cache import digest
 from zoo.estimators import Context
 from zoo.networks import Features, Network
 from zoo.networks.blocks import folded

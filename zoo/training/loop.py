@@ -20,15 +20,15 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from datamodules.batches import BatchModule, Examples
+from zoo.training.data import BatchModule, Examples
 from datamodules.errors import UserError
 from datamodules.windows import Windows
-from zoo import distributed
-from zoo.artifacts.writing import replacing
+from zoo.runs import ranks as distributed
+from zoo.runtime.writing import replacing
 from zoo.estimators import Context
 from zoo.networks import Network
 from zoo.networks.blocks import channels_last
-from zoo.process import quiet_loggers
+from zoo.runtime.process import quiet_loggers
 from zoo.training.features import feature_lookup
 from zoo.training.module import Learner
 from zoo.training.settings import Plan
@@ -123,7 +123,7 @@ def _trainer(
             callbacks=[_KeepSigterm(), callback],
             logger=context.logger or False,
             default_root_dir=context.folder,
-            # No scheduler: zoo.distributed starts the processes.
+            # No scheduler: zoo.runs.ranks starts the processes.
             plugins=[LightningEnvironment(), _WholeFiles()],
             enable_checkpointing=False,
             enable_model_summary=False,

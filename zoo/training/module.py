@@ -9,7 +9,7 @@ import torch
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 
 from datamodules.errors import UserError
-from zoo.devices import seed_torch
+from zoo.runtime.devices import seed_torch
 from zoo.networks import Features, Network
 from zoo.training.settings import Training
 

@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, Positi
 
 from datamodules.errors import UserError
 from datamodules.settings import Settings
-from zoo.devices import CPU, Choice, choose_device, gains_from_bfloat16, gpu_problem, has_gpu
+from zoo.runtime.devices import CPU, Choice, choose_device, gains_from_bfloat16, gpu_problem, has_gpu
 
 # Arguments that `train_network` sets itself, or that would break its epochs.
 _RESERVED = {

@@ -1,0 +1,97 @@
+"""Which recordings a path holds: single files and exports, or those that an index table lists."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from datamodules.tables.blocks import is_long
+from datamodules.tables.cells import Table
+from datamodules.errors import UserError
+from datamodules.readers.exports import is_export
+from datamodules.tables.files import InputFile, is_output, list_tables, natural_order, tables_beside
+from datamodules.recordings import Event
+from datamodules.tables.parsing import LayoutError, may_have, read_named
+
+_INPUT_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".zip")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file or an export, with what an index says of it."""
+
+    name: str
+    path: Path
+    index: Path | None = None
+    group: str | None = None
+    label: str | None = None
+    events: tuple[Event, ...] | None = None
+
+
+def entries(path: Path) -> Iterator[Entry]:
+    if index := find_index(path):
+        yield from _listed(*index)
+    elif not path.is_dir():
+        yield Entry(str(path), path)
+    elif not (children := _children(path)):
+        raise UserError(f"{path} holds no recording.")
+    elif is_export(list(map(InputFile.at, children))):
+        yield Entry(str(path), path)
+    else:
+        for child in children:
+            if not child.is_dir() or _children(child):  # such as a folder of outputs
+                yield from entries(child)
+
+
+def find_index(path: Path) -> tuple[Path, Table] | None:
+    """The table with a `path` column that `path` is, or that its folder holds as `recordings`."""
+    if path.is_dir():
+        named = (p for p in _children(path, "[Rr]*") if p.stem.lower() == "recordings")
+        path = next((child for child in named if child.is_file()), path)
+    if not path.is_file() or path.suffix.lower() == ".zip" or is_long(path):
+        return None
+    try:
+        if not (files := list_tables(path)) or not may_have(files[0], "path"):
+            return None
+    except UserError:  # a damaged file is refused when it is read as a recording
+        return None
+    try:
+        return path, read_named(files[0], {"path": []}, {"group": [], "label": []})
+    except LayoutError:
+        return None
+
+
+def _listed(index: Path, table: Table) -> Iterator[Entry]:
+    names = table.identifiers("path").tolist()
+    groups = table.identifiers("group").tolist() if "group" in table else [None] * len(table)
+    labels = table.categories("label", str.casefold).tolist() if "label" in table else None
+    events = _read_events(index, names)
+    for name, group, label in zip(names, groups, labels or [""] * len(names), strict=True):
+        path = index.parent / Path(name.replace("\\", "/")).expanduser()
+        own = tuple(events[name]) if events is not None else (() if label else None)
+        yield Entry(name, path, index, group, label or None, own)
+
+
+def _children(folder: Path, names: str = "[!.]*") -> list[Path]:
+    children = [p for p in folder.glob(names) if p.suffix.lower() in _INPUT_SUFFIXES or p.is_dir()]
+    children = [p for p in children if p.name != "__MACOSX" and not is_output(p)]
+    return sorted(children, key=lambda p: natural_order(p.name))
+
+
+def _read_events(index: Path, names: list[str]) -> dict[str, list[Event]] | None:
+    if not (files := tables_beside(index, "^events$")):
+        return None
+    times = ["start_s", "end_s"]
+    table = read_named(files[0], {name: [] for name in ("path", *times, "label")}, numeric=times)
+    paths, labels = table.identifiers("path"), table.categories("label", str.casefold)
+    starts, ends = table.numbers(times)
+    table.require("path", paths.positions(names) >= 0, f"is not listed in {index.name}")
+    table.require("start_s", ~np.isnan(starts), "is missing")
+    table.require("end_s", ends >= starts, "is missing or before the start")
+    table.require("label", labels.codes >= 0, "is missing")
+    events = defaultdict(list)
+    for name, label, start, end in zip(paths.tolist(), labels.tolist(), starts, ends, strict=True):
+        events[name].append(Event(label, float(start), float(end), instant_s=float(start)))
+    return events

@@ -1,0 +1,1 @@
+"""From files to columns: their headers, numbers, dates and times."""

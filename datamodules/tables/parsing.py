@@ -1,0 +1,317 @@
+"""Tables as people save them, cut into columns.
+
+A reader knows the names or the shape of the columns that it wants. That decides the separator and
+where the table starts, so nothing is guessed from statistics.
+"""
+
+import csv
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import charset_normalizer
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from datamodules.tables.cells import MISSING, Table
+from datamodules.errors import UserError
+from datamodules.tables.files import InputFile, require_small
+from datamodules.tables.headers import (
+    Wanted,
+    column_name,
+    is_units_row,
+    locate,
+    plain,
+    unit_in_row,
+    without_unit,
+)
+
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1252"]
+_SEPARATORS = "\t,;|"
+_MAX_TITLE_LINES = 30
+_HEAD_BYTES, _BLOCK_BYTES = 2**14, 2**18
+
+
+class LayoutError(UserError):
+    """The file is not the kind of table that was asked for."""
+
+    def __init__(self, message: str, missing: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.missing = missing  # the names of the columns that it lacks
+
+
+@dataclass(frozen=True)
+class _Line:
+    cells: list[str]
+    separator: str
+    start: int
+    end: int
+
+
+def read_named(
+    source: InputFile | pd.DataFrame,
+    required: Mapping[str, Sequence[str]],
+    optional: Mapping[str, Sequence[str]] | None = None,
+    numeric: Collection[str] = (),
+    own_names: bool = True,
+    others: bool = False,
+    quantities: Mapping[str, str | None] | None = None,
+) -> Table:
+    """Read a table with a header.
+
+    Args:
+        required, optional: each column's name and its spellings. Of several spellings that a
+            table has, the first is taken.
+        numeric: the columns that should hold numbers.
+        own_names: whether a column's name is one of its spellings too.
+        others: also read the remaining columns, under their `column_name`. A DataFrame then keeps
+            its empty rows.
+        quantities: the columns whose header may end in a unit, each with its quantity if known.
+    """
+    measured = quantities or {}
+    wanted = tuple(
+        Wanted(name, (*listed, *[name] * own_names), name in measured, measured.get(name))
+        for name, listed in {**required, **(optional or {})}.items()
+    )
+
+    def find(header: Sequence[str], where: str) -> dict[str, int]:
+        found, cells = dict(locate(tuple(header), wanted)), list(map(plain, header))
+        if twice := [header[at] for at in found.values() if cells.count(cells[at]) > 1]:
+            raise UserError(f"{where} has {twice[0]} twice. Remove one.")
+        if len(set(found.values())) < len(found):
+            raise UserError(f"{where}: one column is named for two channels.")
+        if missing := [name for name in required if name not in found]:
+            shown = ", ".join((*required[name], name)[0] for name in missing)
+            raise LayoutError(f"{where} has no column {shown}.", missing)
+        if not found:
+            raise LayoutError(f"{where} has no column that is wanted, such as {wanted[0].name}.")
+        if not others:
+            return found
+        for position, cell in enumerate(header):
+            if position not in found.values() and cells[position]:
+                short = column_name(without_unit(cell) if measured else cell)
+                found.setdefault(column_name(cell) if short in found else short, position)
+        return dict(sorted(found.items(), key=lambda item: item[1])) if measured else found
+
+    def units_in(rows: Sequence[Sequence[str]], positions: dict[str, int]) -> dict[str, str] | None:
+        """From the two rows under the header. None: the first is data."""
+        cells = ["" if cell in MISSING else cell for cell in rows[0]] if rows else []
+        numbers = [positions[name] for name in numeric if name in positions]
+        if not is_units_row(cells, numbers, rows[1] if others and len(rows) > 1 else ()):
+            return None
+        return {name: unit for name, at in positions.items() if (unit := unit_in_row(cells[at]))}
+
+    if isinstance(source, pd.DataFrame) or source.name.lower().endswith(".parquet"):
+        where = "The DataFrame" if isinstance(source, pd.DataFrame) else source.name
+        frame = source if isinstance(source, pd.DataFrame) else _read_parquet(source)
+        frame = frame.reset_index() if frame.index.name not in (None, *frame.columns) else frame
+        positions, units = find(cells := list(map(_header_text, frame.columns)), where), None
+        # As pandas reads a file with a row of units.
+        if len(frame) > 1 and any(dtype.kind in "OUT" for dtype in frame.dtypes):
+            units = units_in(frame[:2].astype("string").fillna("").to_numpy().tolist(), positions)
+        columns = _from_frame(frame if units is None else frame[1:], positions, numeric)
+        columns = columns if others and len(frame) else _without_empty_rows(columns, where)
+        return Table(where, columns, {n: cells[at] for n, at in positions.items()}, units or {})
+    text = _decode(source)
+    header, most, sought = _Line([], ",", 0, 0), 0, wanted[: len(required)] or wanted
+    for line in _first_lines(text):
+        if (count := len(locate(tuple(line.cells), sought))) > most:
+            header, most = line, count
+        if count == len(sought):
+            break
+    positions = find(header.cells, source.name)
+    lines = _first_lines(text[header.end : header.end + _HEAD_BYTES])
+    below = list(islice((line for line in lines if line.separator == header.separator), 2))
+    units = units_in([own.cells for own in below if len(own.cells) == len(header.cells)], positions)
+    start = header.end + (0 if units is None else below[0].end)
+    headers = {name: header.cells[at] for name, at in positions.items()}
+    table = _parse(text, start, header, positions, numeric, source.name)
+    return replace(table, headers=headers, units=units or {})
+
+
+def _header_text(label: Hashable) -> str:
+    """pandas gives a header with a row of units as pairs."""
+    if not (isinstance(label, tuple) and len(label) == 2):
+        return str(label)
+    unit = None if str(label[1]).startswith("Unnamed") else unit_in_row(str(label[1]))
+    return f"{label[0]} ({unit})" if unit else str(label[0])
+
+
+def may_have(file: InputFile, word: str) -> bool:
+    """A quick look for a lower-case ASCII word among the headers, to spare reading the table."""
+    content = file.read()
+    if file.name.lower().endswith(".parquet"):  # which ends with its description, then its length
+        content = content[-8 - int.from_bytes(content[-8:-4], "little") :]
+    return word.encode() in content[:_HEAD_BYTES].replace(b"\0", b"").lower()
+
+
+def header_of(file: InputFile) -> list[str]:
+    """The first line of the commonest width, for a table whose columns nobody has named."""
+    if file.name.lower().endswith(".parquet"):
+        return [str(name) for name in _read_parquet(file).columns]
+    lines = list(_first_lines(_decode(file)))
+    widths = Counter((line.separator, len(line.cells)) for line in lines if len(line.cells) > 1)
+    # A decimal comma cuts rows but not their header, so the right separator gives more like lines.
+    shape = max(widths, key=lambda own: (widths[own], own[0] != ","), default=None)
+    alike = [line.cells for line in lines if (line.separator, len(line.cells)) == shape]
+    return next(
+        (cells for cells in alike if sum(map(bool, cells)) > len(cells) / 2), lines[0].cells
+    )
+
+
+def read_positional(
+    source: InputFile | pd.DataFrame,
+    positions: Mapping[str, int],
+    numeric: Collection[str],
+    is_row: Callable[[list[str]], bool],
+    expected: str,
+) -> Table:
+    """Read a table without a header, from the first line whose cells `is_row` accepts."""
+    if isinstance(source, pd.DataFrame):
+        if source.empty or not is_row([str(cell) for cell in source.iloc[0]]):
+            raise LayoutError(f"The DataFrame is not {expected}.")
+        columns = _from_frame(source, positions, numeric)
+        return Table("The DataFrame", _without_empty_rows(columns, "The DataFrame"))
+    text = _decode(source)
+    first = next((line for line in _first_lines(text) if is_row(line.cells)), None)
+    if first is None:
+        raise LayoutError(f"{source.name} is not {expected}.")
+    return _parse(text, first.start, first, positions, numeric, source.name)
+
+
+def _decode(file: InputFile) -> bytes:
+    """The text in UTF-8."""
+    matches = charset_normalizer.from_bytes(
+        file.read(), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    # Valid UTF-8 is UTF-8, even where a few accents look more like Chinese.
+    match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
+    if match is None:
+        raise LayoutError(f"{file.name} is not a text table. Save it as CSV in UTF-8.")
+    ready = match.encoding in ("ascii", "utf_8") and not match.bom
+    text = bytes(match.raw) if ready else str(match).encode()
+    if not text or text.isspace():
+        raise LayoutError(f"{file.name} is empty.")
+    return text
+
+
+def _first_lines(text: bytes) -> Iterator[_Line]:
+    """The opening lines, each split in every way that it might be meant."""
+    for _, line in zip(range(_MAX_TITLE_LINES), re.finditer(rb"[^\r\n]+", text), strict=False):
+        head = line[0][: csv.field_size_limit()].decode(errors="ignore")
+        for separator in _SEPARATORS:
+            quoted = '"' in head
+            cells = (
+                next(csv.reader([head], delimiter=separator)) if quoted else head.split(separator)
+            )
+            yield _Line([cell.strip() for cell in cells], separator, line.start(), line.end())
+
+
+def _parse(
+    text: bytes,
+    start: int,
+    first: _Line,
+    positions: Mapping[str, int],
+    numeric: Collection[str],
+    where: str,
+) -> Table:
+    """The rows from `start` on, which have the shape of `first`."""
+    names = [f"#{position}" for position in range(len(first.cells))]
+    for name, position in positions.items():
+        names[position] = name
+    # In Arrow's own memory: its threads must not hold Python's objects when the program ends.
+    ended = text if text.endswith(b"\n") and start < len(text) else text + b"\n"
+    data = pa.scalar(ended, pa.large_binary()).as_buffer()[start:]
+    ragged = []
+
+    def on_ragged_row(row: Any) -> str:
+        if row.text.strip(f' \t"\x1a{first.separator}'):
+            ragged.append(row)
+            return "error"
+        return "skip"
+
+    # A clean table is read by threads. Numbers that are not plain stay text in the end, for
+    # `Table.numbers` to respell or refuse.
+    for number, clean in ((pa.float64(), True), (pa.float64(), False), (pa.string(), False)):
+        types = {name: number if name in numeric else pa.string() for name in positions}
+        try:
+            columns = pyarrow.csv.read_csv(
+                data,
+                pyarrow.csv.ReadOptions(
+                    column_names=names,
+                    use_threads=clean and len(data) > _BLOCK_BYTES,
+                    block_size=_BLOCK_BYTES if clean else None,
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=first.separator,
+                    newlines_in_values=b'"' in text,
+                    invalid_row_handler=None if clean else on_ragged_row,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    include_columns=list(positions),
+                    column_types=types,
+                    null_values=MISSING,
+                ),
+            )
+            return Table(where, _without_empty_rows(columns, where))
+        except pa.ArrowInvalid as error:
+            problem = f"it cannot be read as a table ({str(error)[:200]})."
+    if ragged:
+        problem = (
+            f"the row {ragged[0].text[:40]!r} has {ragged[0].actual_columns} columns, not "
+            f"{len(names)}. Mend or remove that row; the file may be cut off."
+        )
+    raise UserError(f"{where}: {problem}")
+
+
+def _read_parquet(file: InputFile) -> pd.DataFrame:
+    try:
+        shape = pyarrow.parquet.read_metadata(pa.BufferReader(content := file.read()))
+        require_small(file.name, 8 * shape.num_rows * shape.num_columns)
+        frame = pd.read_parquet(pa.BufferReader(content))
+    except (pa.ArrowException, OSError):
+        raise UserError(f"{file.name} is not a whole Parquet file.") from None
+    return frame
+
+
+def _from_frame(
+    frame: pd.DataFrame, positions: Mapping[str, int], numeric: Collection[str]
+) -> pa.Table:
+    columns, numbers = {}, [dtype.kind in "fiu" for dtype in frame.dtypes]
+    # Taking columns out one by one would cost a stream more than its network does.
+    matrix = frame.to_numpy(float).T if all(numbers) else None
+    for name, position in positions.items():
+        if name in numeric and numbers[position]:
+            values = frame.iloc[:, position].to_numpy(float) if matrix is None else matrix[position]
+            columns[name] = pa.array(values, pa.float64(), from_pandas=True)
+        else:
+            columns[name] = pa.array(
+                frame.iloc[:, position].astype("string").fillna(""), pa.string()
+            ).cast(pa.string())  # pyarrow 18 keeps the large strings of pandas 3
+    return pa.table(columns)
+
+
+def _without_empty_rows(columns: pa.Table, where: str) -> pa.Table:
+    if columns.num_rows and any(
+        c.type != pa.string() and not c.null_count for c in columns.itercolumns()
+    ):
+        return columns
+    filled = pa.scalar(False)
+    for column in columns.itercolumns():
+        text = column.type == pa.string()
+        present = pc.not_equal(pc.utf8_trim_whitespace(column), "") if text else column.is_valid()
+        filled = pc.or_(filled, present)
+        if pc.all(filled).as_py():
+            return columns
+    columns = columns.filter(filled)
+    if not columns.num_rows:
+        raise UserError(f"{where} has no rows.")
+    return columns

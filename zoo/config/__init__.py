@@ -1,0 +1,268 @@
+"""Where the config lives, how it is composed, and what it offers. Imports nothing heavy."""
+
+import difflib
+import itertools
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from datamodules.errors import UserError
+from zoo.config.search_path import SearchPath
+
+Config = dict[str, Any]
+
+DEFAULT_PARENT = "outputs"
+# Keys may be added here with `+`; whoever reads the section checks them.
+_OPEN_SECTIONS = ("trainer", "data.columns", "data.units")
+_WORDS = ("null", "true", "false", "inf", "nan")  # which Hydra would not take as text
+_PLAIN_SECTIONS = ["output_dir", "seed", "split", "cache", "features"]  # that have no group
+_OF_A_MODEL = ("model", "encoder", "training", "classifier", "features")
+
+OmegaConf.register_new_resolver("roadzoo.sweep_dir", lambda d: d or DEFAULT_PARENT, replace=True)
+OmegaConf.register_new_resolver("roadzoo.not", lambda value: not value, replace=True)
+OmegaConf.register_new_resolver(
+    "roadzoo.input_side",  # of the images that a network was published for
+    lambda name: 227 if name.startswith(("alexnet", "squeezenet")) else 224,
+    replace=True,
+)
+
+
+def conf_dir() -> Path:
+    """`conf/` is inside the package when installed, and beside it in a checkout."""
+    package = Path(__file__).resolve().parent
+    return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
+
+
+def choices(group: str) -> dict[str, str]:
+    """Each option of a config group, with the first comment of its file."""
+    found = {}
+    for path in sorted((conf_dir() / group).glob("*.yaml")):
+        comment = re.search(r"^# (?!@package)(.*)", path.read_text("utf-8"), re.MULTILINE)
+        found[path.stem] = comment[1] if comment else ""
+    return found
+
+
+def with_model(config: Mapping[str, Any], name: str) -> Config:
+    """`config` with another model. A backbone takes the place of a backbone, and keeps the rest.
+
+    Any other model comes with its own recipe for the task, but without a stack.
+    """
+    if name not in (known := choices("model").keys() - {"best", "timm", "finetune"}):
+        raise UserError(f"There is no model {name}. Choose from: {', '.join(sorted(known))}.")
+    check_model(config["task"]["kind"], name)
+    other = compose([f"task={config['task']['kind']}", f"model={name}"])
+    if "name" in other["model"] and "name" in config.get("model", {}):
+        return {**config, "model": config["model"] | {"name": other["model"]["name"]}}
+    own: Config = {key: other[key] for key in _OF_A_MODEL if key in other}
+    return {**config, **own}
+
+
+def names_of(chosen: Mapping[str, Any], overrides: Sequence[str]) -> dict[str, str]:
+    """The task, model and data among Hydra's choices, if they go together."""
+    names = {group: chosen.get(group, "") for group in ("task", "model", "data")}
+    if not all(names.values()):
+        raise UserError("The config's defaults list must choose a task, a model and data.")
+    check_pair(names["task"], names["data"])
+    check_model(names["task"], names["model"])
+    if experiment := chosen.get("experiment"):
+        swapped = any(override.startswith("model=") for override in overrides)
+        names["model"] = f"{experiment}-{names['model']}" if swapped else experiment
+    return names
+
+
+def compose_named(overrides: Sequence[str]) -> tuple[Config, dict[str, str]]:
+    check_keys(overrides)
+    names = names_of(_compose(overrides, with_hydra=True).hydra.runtime.choices, overrides)
+    return resolve_run(_compose(overrides)), names
+
+
+def launcher_of(overrides: Sequence[str]) -> Config:
+    return resolve(_compose(overrides, with_hydra=True).hydra.launcher)
+
+
+def expand(arguments: Sequence[str]) -> list[list[str]]:
+    """The overrides of each trial of a sweep, as far as they choose a model."""
+    check_keys(arguments)
+    parsed = OverridesParser.create().parse_overrides(list(arguments))
+    options = []
+    for override in parsed:
+        swept = override.is_sweep_override()
+        values = (
+            list(override.sweep_string_iterator())
+            if swept
+            else [override.get_value_element_as_str()]
+        )
+        key = override.key_or_group
+        matters = key in (
+            "task",
+            "model",
+            "experiment",
+            "stack",
+            "model.name",
+            "model.weights",
+        ) or key.endswith("others")
+        options.append(
+            [f"{override.get_key_element()}={value}" for value in values[: None if matters else 1]]
+        )
+    return [list(own) for own in itertools.product(*options)]
+
+
+def spell(value: object) -> str:
+    """A value as an override writes it."""
+    return value if isinstance(value, str) else json.dumps(value).replace('"', "").replace(" ", "")
+
+
+def quoted(text: str) -> str:
+    """Text as the value of an override, in quotes unless it is plain."""
+    if re.fullmatch(r"[A-Za-z_./~][\w./-]*", text, re.ASCII) and text.lower() not in _WORDS:
+        return text
+    return QuotedString(text.replace("${", r"\${"), Quote.double).with_quotes()
+
+
+def compose(overrides: Sequence[str]) -> Config:
+    """The config that `roadzoo train` would use for these overrides."""
+    check_keys(overrides)
+    return resolve_run(_compose(overrides))
+
+
+def as_yaml(overrides: Sequence[str]) -> str:
+    """The settings as they are written, whether or not all have a value."""
+    return OmegaConf.to_yaml(_compose(overrides))
+
+
+def check_pair(task: str, data: str) -> None:
+    """A built-in task reads the built-in sources for which it has a protocol."""
+    able = choices(f"protocol/{task}")
+    if able and data in choices("data") and data not in able:
+        raise UserError(f"task={task} cannot use data={data}. Choose from: {', '.join(able)}.")
+
+
+def models_for(task: str) -> list[str]:
+    limits: Any = OmegaConf.load(conf_dir() / "serves.yaml")
+    return list(limits.tasks.get(task, [])) or [
+        name for name in choices("model") if task in limits.models.get(name, [task])
+    ]
+
+
+def check_model(task: str, model: str) -> None:
+    if model in choices("model") and model not in (able := models_for(task)):
+        raise UserError(f"model={model} cannot serve task={task}. Choose from: {', '.join(able)}.")
+
+
+def resolve(config: DictConfig) -> Config:
+    """Plain values, all present."""
+    try:
+        return cast(Config, OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
+    except MissingMandatoryValue as error:
+        raise UserError(f"{error.full_key} needs a value: add {error.full_key}=...") from None
+    except OmegaConfBaseException as error:
+        raise explain(error) from None
+
+
+def resolve_run(config: DictConfig) -> Config:
+    """`resolve`, for a whole config. A section that a user's own file misspells is refused."""
+    sections = [path.name for path in conf_dir().iterdir() if path.is_dir()] + _PLAIN_SECTIONS
+    for key in map(str, config):
+        close = difflib.get_close_matches(key, sections, n=1, cutoff=0.8)
+        if close and key not in sections and f"${{{key}" not in OmegaConf.to_yaml(config):
+            raise UserError(f"There is no setting {key}. Did you mean {close[0]}?")
+    return resolve(config)
+
+
+def check_keys(arguments: Sequence[str]) -> None:
+    """Refuse a key that the config lacks. Hydra would accept it behind `+` and never use it."""
+    with _hydra_for(arguments) as (search, overrides):
+        loader = GlobalHydra.instance().config_loader()
+        chosen, keys = [], []
+        for override in OverridesParser.create(loader).parse_overrides(overrides):
+            key = override.key_or_group
+            if loader.get_group_options(key, config_name=search.name, overrides=search.overrides):
+                chosen.append(_first_value(override))
+            elif key.startswith("hydra."):  # Hydra and the launcher check what is further in
+                keys.append(".".join(key.split(".")[:2]))
+            else:
+                section = key.rpartition(".")[0]
+                added = section in _OPEN_SECTIONS and (override.is_add() or override.is_force_add())
+                keys.append(section if added else key)
+        if not keys:
+            return
+        # A sweep's first trial stands for all; Hydra refuses a plain key that a later trial lacks.
+        composed = hydra.compose(search.name, search.overrides + chosen, return_hydra_config=True)
+    known = list(_dotted_keys(cast(Config, OmegaConf.to_container(composed))))
+    for key in keys:
+        if key not in known:
+            advice = _other_data(key, composed.hydra.runtime.choices) or _advice(key, known)
+            raise UserError(f"There is no setting {key}. {advice}")
+
+
+def _first_value(override: Override) -> str:
+    if not override.is_sweep_override():
+        return str(override.input_line)
+    return f"{override.get_key_element()}={next(override.sweep_string_iterator(), 'null')}"
+
+
+def _other_data(key: str, chosen: Mapping[str, Any]) -> str | None:
+    """Advice for a setting of files, such as `data.path`, while the data is still simulated."""
+    section, name, *_ = *key.split("."), ""
+    if section != "data" or chosen.get("data") != "simulated":
+        return None
+    task = f"task={chosen.get('task')}"
+    able = [
+        f"data={source}"
+        for source in choices(f"protocol/{chosen.get('task')}")
+        if source != "simulated" and name in _compose([task, f"data={source}"]).data.keys()  # noqa: SIM118
+    ]
+    return f"The data is simulated unless you add {' or '.join(able)}." if able else None
+
+
+def _dotted_keys(config: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for name, value in config.items():
+        yield f"{prefix}{name}"
+        if isinstance(value, Mapping):
+            yield from _dotted_keys(value, f"{prefix}{name}.")
+
+
+def explain(error: Exception) -> UserError:
+    """Hydra's message without its search path or its advice to add a `+`."""
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        return UserError(f"There is no {group}={name}. Choose from: {', '.join(error.options)}.")
+    if match := re.match(r"Could not override '(.*)'\.\nTo append", str(error)):
+        return UserError(f"There is no setting {match[1]} with these choices. See train --help.")
+    lines = str(error).split("\n\nConfig search path")[0].splitlines()[:4]
+    return UserError("\n".join(line for line in lines if not line.startswith("    ")))
+
+
+def _advice(key: str, known: list[str]) -> str:
+    if close := difflib.get_close_matches(key, known, n=1, cutoff=0.8):
+        return f"Did you mean {close[0]}?"
+    if (section := key.rpartition(".")[0]) in _OPEN_SECTIONS and section in known:
+        return f"To add it, write +{key}=..."
+    return "`roadzoo train --help` lists the settings."
+
+
+def _compose(arguments: Sequence[str], with_hydra: bool = False) -> DictConfig:
+    with _hydra_for(arguments) as (search, overrides):
+        return hydra.compose(search.name, search.overrides + overrides, with_hydra)
+
+
+@contextmanager
+def _hydra_for(arguments: Sequence[str]) -> Iterator[tuple[SearchPath, list[str]]]:
+    """Hydra on the folders that the arguments name. Also yields the other overrides."""
+    try:
+        search, overrides = SearchPath.split(arguments, conf_dir())
+        with search.opened():
+            yield search, overrides
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explain(error) from None

@@ -1,0 +1,263 @@
+"""A trained model: recordings in, predictions out."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from datamodules.tables.blocks import blocks, is_long
+from datamodules.errors import Refuse, ResultWarning, UserError, stop
+from datamodules.health import PROBLEM, count_problems
+from datamodules.recordings import CATEGORY, REPEATED, Notes, Recording
+from datamodules.samplers import Sampler
+from datamodules.signals import AXES, TIME
+from datamodules.sources import Reader, build_source
+from datamodules.samplers.streams import LATE, RESTARTS
+from datamodules.windows import Windows
+from zoo.estimators import Estimator
+from zoo.inference.stream import Stream
+from zoo.tasks import Task
+
+if TYPE_CHECKING:
+    from zoo.tasks.scoring import Score
+
+SIMULATED = "The model was trained on simulated data."
+_ROWS_AT_ONCE = 20_000
+_GRAVE = re.compile(", since |taken as missing|restarts|trained on")  # notes that change an answer
+
+Input: TypeAlias = str | PathLike[str] | pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Model:
+    reader: Reader
+    sampler: Sampler
+    task: Task
+    estimator: Estimator
+    simulated: bool
+
+    @property
+    def context_s(self) -> float:
+        """How far back a prediction looks."""
+        return self.sampler.context_s(self.estimator.past_windows)
+
+    def predict(
+        self,
+        source: Input,
+        *,
+        notes: Notes | None = None,
+        advance: Callable[[int], None] = lambda _: None,
+        refuse: Refuse = stop,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """A row for each window. One without usable data has no score, and names its `problem`.
+
+        Args:
+            source: a file, a folder, a zip, or a DataFrame with a file's columns.
+            notes: a `collections.Counter` that receives what was repaired or left out. Without
+                one, a `ResultWarning` tells of missing scores and impossible values.
+            advance: called with the number of windows as they are done.
+            refuse: called with the `UserError` of each recording that cannot be used; the others
+                are still predicted. By default the error is raised.
+            settings: such as `columns` and `units`, for reading this input.
+        """
+        refusals: list[UserError] = []
+
+        def heard(error: UserError) -> None:
+            refuse(error)
+            refusals.append(error)
+
+        with self._reading(notes, settings) as (model, counted):
+            found = model._predict(source, counted, advance, heard)
+            frames = [frame for _, frame in found if frame is not None]
+        if not frames and not refusals:
+            raise UserError(f"No recording is long enough: a window needs {self.sampler.needs()}.")
+        if not (frames := [frame for frame in frames if len(frame)]):
+            return self.no_predictions()
+        predictions = pd.concat(frames, ignore_index=True).drop(columns="group", errors="ignore")
+        return predictions.dropna(axis="columns", how="all")
+
+    def events(self, source: Input, **options: Any) -> pd.DataFrame:
+        """A row for each run of positive windows. Takes what `predict` does."""
+        return self.task.events(self.predict(source, **options), self._stride_s)
+
+    def submission(
+        self,
+        source: Input,
+        *,
+        notes: Notes | None = None,
+        advance: Callable[[int], None] = lambda _: None,
+        refuse: Refuse = stop,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """The contest's label file: for each vehicle its surest event, if it has any."""
+        self.reader.submission({})  # refuses another format before any work
+        instants_s: dict[str, float | None] = {}
+        with self._reading(notes, settings) as (model, counted):
+            for recordings, frame in model._predict(source, counted, advance, refuse):
+                alarms_s = {}
+                if frame is not None:
+                    events = self.task.events(frame, self._stride_s).sort_values("peak_score")
+                    # The first positive window ends within a stride after the instant.
+                    alarms = events["alarm_s"] - self._stride_s / 2
+                    alarms_s = dict(zip(events["recording"], alarms, strict=True))
+                for own in recordings:
+                    alarm_s = alarms_s.get(own.name)
+                    instants_s[own.name] = None if alarm_s is None else own.start_s + alarm_s
+        return self.reader.submission(instants_s)
+
+    def stream(self, **settings: Any) -> Stream:
+        """Gives the same answers as samples arrive. `settings` are those of `predict`."""
+        stream = Stream(self.reading(**settings))
+        if self.simulated:
+            warnings.warn(SIMULATED, ResultWarning, stacklevel=2)
+        return stream
+
+    def evaluate(
+        self, source: Input, *, notes: Notes | None = None, **settings: Any
+    ) -> dict[str, "Score"]:
+        """The task's scores on labelled data, with intervals. Takes what `predict` does."""
+        from zoo.inference.evaluation import evaluate
+
+        with self._reading(notes, settings) as (model, counted):
+            return evaluate(self, _chunks(model._read(source, counted, stop)), counted)
+
+    def reading(self, **settings: Any) -> "Model":
+        """This model with other settings for its reader. `kind="recordings"` reads plain tables."""
+        reader, kind = self.reader, settings.pop("kind", self.reader.kind)
+        channels = self.sampler.fitted.channels
+        if kind != reader.kind:
+            if kind != "recordings" or not self.sampler.over_time:
+                raise UserError(f"This model reads data={reader.kind}, not data={kind}.")
+            columns = dict.fromkeys(channel.name for channel in channels)
+            texts = {c.name: CATEGORY for c in channels if c.categories is not None}
+            reader = build_source({"kind": kind, "columns": columns, "units": texts}).reader()
+        names = [channel.name for channel in channels]
+        for name in settings.get("columns", ()) if self.sampler.over_time else ():
+            if name not in (TIME, *AXES, *names):
+                raise UserError(
+                    f"data.columns.{name} has no effect: the model reads {', '.join(names)[:300]}."
+                )
+        return replace(self, reader=reader.with_settings(settings))
+
+    @contextmanager
+    def _reading(
+        self, notes: Notes | None, settings: dict[str, Any]
+    ) -> Iterator[tuple["Model", Notes]]:
+        """The model with these settings, and its notes. Afterwards, says what must be known."""
+        model, counted = self.reading(**settings), Counter[str]()
+        try:
+            yield model, counted
+        finally:
+            if notes is not None:
+                notes.update(counted)
+        if settings:
+            model.reader.require_settings_used(counted)
+        told = [f"{what}: {n:,}" for what, n in (+counted).items() if _GRAVE.search(what)]
+        for text in [*([SIMULATED] if self.simulated else []), *(told if notes is None else [])]:
+            warnings.warn(text, ResultWarning, stacklevel=4)
+
+    def no_predictions(self) -> pd.DataFrame:
+        """The columns of `predict`, without the truth and without a row."""
+        windows = self.sampler([], Counter())
+        classes = self.task.label(windows, []).classes
+        return self.tabulate(replace(windows, classes=classes)).drop(columns="group")
+
+    @property
+    def _stride_s(self) -> float:
+        return self.sampler.context_s(1) - self.sampler.context_s(0)
+
+    def tabulate(self, windows: Windows) -> pd.DataFrame:
+        """The task's columns, which are empty for a window with a problem."""
+        if PROBLEM in windows.index:
+            usable = np.flatnonzero(windows.index[PROBLEM].isna())
+            scored = self.tabulate(windows.usable(Counter(), "")).set_axis(usable)
+            answers = scored.drop(columns=windows.index.columns, errors="ignore")
+            return self.task.arranged(windows.index, dict(answers.reindex(windows.index.index)))
+        none = np.empty((0, windows.classes) if windows.classes else 0)
+        return self.task.tabulate(
+            windows, self.estimator.predict(windows) if len(windows) else none
+        )
+
+    def _read(self, source: Input, notes: Notes, refuse: Refuse) -> Iterator[Recording]:
+        if isinstance(source, pd.DataFrame):
+            return self.reader.read_table(source, notes)
+        path = Path(source).expanduser()
+        written = {str(path): fspath(source)}  # a Path drops "./" and a closing slash
+        return (
+            replace(own, name=written.get(own.name, own.name))
+            for own in self.reader.read(path, notes, refuse)
+        )
+
+    def _in_pieces(self, source: Input, notes: Notes) -> pd.DataFrame | None:
+        """A long plain table as a stream. None: it must be read whole, to be sorted or refused."""
+        given = isinstance(source, pd.DataFrame)
+        table = source if given else Path(source).expanduser()
+        if not (self.reader.in_blocks and is_long(table)):
+            return None
+        stream, found = Stream(self), []
+        try:
+            for block in blocks(table):
+                for piece in self.reader.read_table(block, stream.notes, False):
+                    found += stream.feed(piece if given else replace(piece, name=fspath(source)))
+                if (
+                    stream.notes[LATE]
+                    or stream.notes[RESTARTS]
+                    or stream.notes[REPEATED] > len(piece.time_s) / 4
+                ):
+                    return None
+        except UserError:
+            return None
+        frame = stream.table(found)
+        if frame["score"].isna().all() and any(map(_GRAVE.search, +stream.notes)):
+            return None
+        notes.update(stream.notes)
+        return frame
+
+    def _predict(
+        self, source: Input, notes: Notes, advance: Callable[[int], None], refuse: Refuse
+    ) -> Iterator[tuple[Sequence[Recording], pd.DataFrame | None]]:
+        """Some recordings at a time, with their predictions."""
+        if (frame := self._in_pieces(source, notes)) is not None:
+            advance(len(frame))
+            yield [], frame
+            return
+        for some in _chunks(self._read(source, notes, refuse)):
+            windows = self.task.label(self.sampler(some, notes, refuse=refuse), some)
+            if PROBLEM in windows.index:
+                windows = self._without_hopeless(windows, refuse)
+                count_problems(windows.index[PROBLEM], notes, f"{self.task.unit} without a score")
+            # Without values, nothing was long enough. With values but no window, nothing happened.
+            yield some, self.tabulate(windows) if len(windows.values) else None
+            advance(len(windows))
+
+    def _without_hopeless(self, windows: Windows, refuse: Refuse) -> Windows:
+        """Refuses each recording in which no window is usable."""
+        index = windows.index
+        names = index["recording"] if "recording" in index else pd.Series("", index.index)
+        hopeless = index[PROBLEM].notna().groupby(names).transform("all")
+        for name, problems in index[PROBLEM][hopeless].groupby(names, sort=False):
+            what = f"Recording {name}" if name else "The table"
+            refuse(UserError(f"{what} has no usable data: {problems.mode()[0]}."))
+        return windows.take(~hopeless.to_numpy())
+
+
+def _chunks(recordings: Iterable[Recording]) -> Iterator[Sequence[Recording]]:
+    """A few recordings at a time: enough to fill batches, and never a whole folder in memory."""
+    chunk, rows = [], 0
+    for recording in recordings:
+        chunk.append(recording)
+        rows += len(recording.time_s)
+        if rows >= _ROWS_AT_ONCE:
+            yield chunk
+            chunk, rows = [], 0
+    if chunk:
+        yield chunk

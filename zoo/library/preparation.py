@@ -1,0 +1,112 @@
+"""From a config to data that is ready for a model. Decoded files may come from the cache."""
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import astuple, fields, replace
+from pathlib import Path
+
+import numpy as np
+
+from datamodules.recordings import Categories, Dataset, Event, Notes, Recording
+from datamodules.samplers import build_sampler
+from datamodules.sources import Reader, Source, build_source
+from datamodules.splits import Split
+from zoo.runtime.cache import Arrays, Cache, digest
+from zoo.config import Config
+from zoo.prepare import Prepared
+from zoo.tasks import build_task
+
+_RECORD = "record"
+
+
+class Plan:
+    """The sections that say what is read and how it is split. Making one checks them."""
+
+    def __init__(self, config: Config) -> None:
+        self.source, self.task = build_source(config["data"]), build_task(config["task"])
+        self.split, self.sampler = (
+            Split.check(config["split"], "split"),
+            build_sampler(config["sampler"]),
+        )
+        self.cache = Cache.check(config["cache"], "cache")
+
+    def read(self) -> tuple[Source, Prepared, Notes]:
+        """Also gives the source as its files settled it, and what was repaired."""
+        if self.cache.dir:
+            arrays = self.cache.arrays(self._key, lambda: _pack(*self._load()))
+            source, dataset, notes = _unpack(arrays, self.source)
+        else:
+            source, dataset, notes = self._load()
+        return source, self.task.prepare(dataset, self.split, self.sampler, notes), notes
+
+    def _load(self) -> tuple[Source, Dataset, Notes]:
+        notes: Notes = Counter()
+        source = self.source.settled(notes)
+        return source, source.load(notes), notes
+
+    def _key(self) -> str:
+        contents = {}
+        if isinstance(self.source, Reader):
+            for path in sorted({file.path for file in self.source.files(self.source.location)}):
+                with path.open("rb") as file:
+                    contents[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
+        return digest("data", self.source.plain(), contents)
+
+
+def _pack(source: Source, dataset: Dataset, notes: Notes) -> Arrays:
+    """All arrays of a type end to end, since a file of many small ones is slow to read."""
+    lots: dict[str, list[np.ndarray]] = {}
+
+    def put(array: np.ndarray) -> str:
+        lots.setdefault(array.dtype.name, []).append(array)
+        return array.dtype.name
+
+    described = [
+        {field.name: getattr(recording, field.name) for field in fields(recording)}
+        | {
+            "time_s": [put(recording.time_s), len(recording.time_s)],
+            "events": recording.events and list(map(astuple, recording.events)),
+            "signals": {
+                name: [put(own.codes), own.names]
+                if isinstance(own, Categories)
+                else [put(own), None]
+                for name, own in recording.signals.items()
+            },
+        }
+        for recording in dataset.recordings
+    ]
+    record = json.dumps([source.plain(), described, notes], default=float).encode()
+    return {_RECORD: np.frombuffer(record, np.uint8)} | {
+        k: np.concatenate(v) for k, v in lots.items()
+    }
+
+
+def _unpack(arrays: Arrays, asked: Source) -> tuple[Source, Dataset, Notes]:
+    settings, described, notes = json.loads(arrays[_RECORD].tobytes())
+    used: Counter[str] = Counter()
+
+    def take(kind: str, count: int) -> np.ndarray:
+        used[kind] += count
+        return arrays[kind][used[kind] - count : used[kind]]
+
+    recordings = []
+    for own in described:
+        time_s, events = take(*own["time_s"]), own["events"]
+        signals: dict[str, np.ndarray | Categories] = {}
+        for name, (kind, names) in own["signals"].items():
+            values = take(kind, len(time_s))
+            signals[name] = values if names is None else Categories(values, tuple(names))
+        recordings.append(
+            replace(
+                Recording(**own),
+                time_s=time_s,
+                signals=signals,
+                events=None if events is None else tuple(Event(*event) for event in events),
+                pauses_s=tuple(own["pauses_s"]),
+                assumed=tuple(own["assumed"]),
+                added=tuple(own["added"]),
+            )
+        )
+    folds: Path | None = asked.folds_file if isinstance(asked, Reader) else None
+    return build_source(settings), Dataset(recordings, folds), Counter(notes)

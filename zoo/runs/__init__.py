@@ -1,0 +1,1 @@
+"""A run and its folder; sweeps, searches, launchers, loggers and comparisons."""

@@ -1,0 +1,272 @@
+"""Finished runs side by side: folds pooled, and differences paired over the same groups."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from datamodules.errors import UserError
+from zoo.runs import run_folder
+from zoo.artifacts.folder import CARD
+from zoo.config import spell
+from zoo.runs.finished import damaged_files
+from zoo.reports.summary import Summary
+from zoo.tasks.scoring import Score, intervals, resample, with_missed
+from zoo.tasks import Task, build_task
+
+# These say where things are, or are checked by their outcome.
+_NOT_OF_A_RECIPE = ("split.", "data.path", "data.kind")
+_NOT_COMPARED = (run_folder.REPORT, CARD)
+_TEXT_COLUMNS = ("recording", "group", "mode")
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    summary: Summary
+    settings: dict[str, Any]  # by dotted key
+    split_sha256: str
+    task: Task
+
+    @classmethod
+    def read(cls, folder: Path) -> "Run":
+        damaged = [path for path in damaged_files(folder) if path.name not in _NOT_COMPARED]
+        if damaged:
+            raise UserError(
+                f"{damaged[0]} is missing, or not as its run wrote it. Repeat the run's command "
+                "to make it again."
+            )
+        try:
+            record = json.loads((folder / run_folder.RECORD).read_text("utf-8"))
+            manifest = json.loads((folder / run_folder.MODEL / "manifest.json").read_text("utf-8"))
+            settings = {
+                key: value
+                for key, value in _flat(record["config"])
+                if not key.startswith(_NOT_OF_A_RECIPE)
+            }
+            summary = Summary.read(folder / run_folder.METRICS)
+            return cls(
+                folder, summary, settings, record["data_sha256"], build_task(manifest["task"])
+            )
+        except (FileNotFoundError, AttributeError, ValueError, KeyError, TypeError):
+            path = folder / run_folder.RECORD
+            raise UserError(f"{path} is missing or damaged, or is not from roadzoo.") from None
+
+    def predictions(self) -> pd.DataFrame:
+        path = self.folder / run_folder.PREDICTIONS
+        text = dict.fromkeys([*_TEXT_COLUMNS, *self.task.named_columns], "str")
+        read = partial(pd.read_csv, dtype=text, keep_default_na=False, na_values=[""])
+        try:
+            frame = read(path)
+            whole = (
+                len(frame) == self.summary.split["test"].windows
+                and frame["score"].dtype.kind in "fi"
+            )
+        except (ValueError, KeyError):
+            whole = False
+        if not whole:
+            raise UserError(f"{path} is not as its run wrote it.")
+        missed = self.folder / run_folder.MISSED
+        return with_missed(frame, read(missed) if self.task.scores_unlabelled else None)
+
+    @property
+    def size_mb(self) -> float:
+        files = (self.folder / run_folder.MODEL).rglob("*")
+        return sum(file.stat().st_size for file in files if file.is_file()) / 1e6
+
+
+@dataclass
+class Entry:
+    """One recipe: its run on each fold."""
+
+    runs: list[Run]
+    name: str = ""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.runs[0].settings
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        return pd.concat([run.predictions() for run in self.runs], ignore_index=True)
+
+    @cached_property
+    def resampled(self) -> tuple[pd.Series, pd.DataFrame]:
+        return resample(self.runs[0].task, self.predictions)
+
+    @cached_property
+    def scores(self) -> dict[str, Score]:
+        return intervals(*self.resampled)
+
+    @property
+    def score(self) -> Score:
+        """The task's own."""
+        return next(iter(self.scores.values()))
+
+    def minus(self, other: "Entry") -> Score:
+        (whole, drawn), (other_whole, other_drawn) = self.resampled, other.resampled
+        return next(iter(intervals(whole[:1] - other_whole[:1], drawn - other_drawn).values()))
+
+    @property
+    def costs(self) -> dict[str, float]:
+        """Means over the folds."""
+        rows = [
+            {
+                "fit_s": run.summary.fit_s,
+                "predict_ms": 1000 * run.summary.predict_s / run.summary.split["test"].windows
+                if run.summary.predict_s is not None
+                else None,
+                "size_mb": run.size_mb,
+            }
+            for run in self.runs
+        ]
+        return dict(pd.DataFrame(rows, dtype=float).mean())
+
+
+def verdict(difference: Score) -> str:
+    if difference.low is None or difference.high is None:
+        return "too few groups to tell"
+    return "worse" if difference.high < 0 else "better" if difference.low > 0 else "tie"
+
+
+def find_runs(paths: Sequence[Path]) -> tuple[list[Run], list[Path]]:
+    """The finished runs at or under these paths, and the folders of unfinished ones."""
+    folders: dict[Path, Path] = {}
+    # SWEEP/* also names Hydra's record of the sweep, and perhaps its cache.
+    for path in [path for path in paths if not path.is_file() and path.name[:1] != "."] or paths:
+        # A run that has lost its record must be named, not passed over.
+        results = (
+            own
+            for own in path.rglob(run_folder.METRICS)
+            if own.with_name(run_folder.MODEL).is_dir()
+        )
+        if not (records := sorted([*path.rglob(run_folder.RECORD), *results])):
+            raise UserError(f"{path} holds no run." if path.exists() else f"{path} does not exist.")
+        folders |= {record.parent.resolve(): record.parent for record in records}
+    finished = [folder for folder in folders.values() if (folder / run_folder.METRICS).is_file()]
+    if not finished:
+        raise UserError("None of these runs has finished. Repeat their command to resume them.")
+    return list(map(Run.read, finished)), [f for f in folders.values() if f not in finished]
+
+
+def compare(runs: Sequence[Run]) -> list[Entry]:
+    """The recipes, best first. Refuses runs whose scores do not measure the same thing."""
+    _require_same_data(runs)
+    recipes: dict[str, dict[int, Run]] = defaultdict(dict)
+    for run in runs:
+        key = json.dumps([run.summary.model, run.settings], sort_keys=True)
+        recipes[key].setdefault(run.summary.fold, run)
+    entries = [Entry([folds[fold] for fold in sorted(folds)]) for folds in recipes.values()]
+    _name(entries)
+    _require_same_tests(entries)
+    return sorted(entries, key=lambda entry: -entry.score.value)
+
+
+def sweeps(entries: Sequence[Entry]) -> dict[str, list[list[Entry]]]:
+    """For each numeric setting, the sets of recipes that differ in nothing else, in its order."""
+    found: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for entry in entries:
+        for key, value in entry.settings.items():
+            if type(value) in (int, float) and key != "seed":
+                rest = [entry.runs[0].summary.model, entry.settings | {key: None}]
+                found[key][json.dumps(rest, sort_keys=True)].append(entry)
+    curves = {
+        key: [
+            sorted(line, key=lambda e: e.settings[key]) for line in lines.values() if len(line) > 1
+        ]
+        for key, lines in found.items()
+    }
+    return {key: lines for key, lines in curves.items() if lines}
+
+
+def _require_same_data(runs: Sequence[Run]) -> None:
+    hashed = [run for run in runs if run.summary.data_sha256] or runs
+    first_of_fold: dict[int, Run] = {}
+    fold_of: dict[str, Run] = {}
+    for run in runs:
+        twin = first_of_fold.setdefault(run.summary.fold, run)
+        if run.summary.task != runs[0].summary.task:
+            _refuse(runs[0].folder, run.folder, "their tasks differ")
+        if run.summary.data_sha256 not in (None, hashed[0].summary.data_sha256):
+            _refuse(hashed[0].folder, run.folder, "their data differs")
+        if run.split_sha256 != twin.split_sha256:
+            what = "splits" if run.summary.data_sha256 else "data or splits"
+            _refuse(twin.folder, run.folder, f"their {what} differ")
+        for group in run.summary.split["test"].groups:
+            if fold_of.setdefault(group, run).summary.fold != run.summary.fold:
+                _refuse(fold_of[group].folder, run.folder, "their splits differ")
+
+
+def _require_same_tests(entries: Sequence[Entry]) -> None:
+    def folds(entry: Entry) -> str:
+        return ", ".join(str(run.summary.fold) for run in entry.runs)
+
+    def truth(entry: Entry) -> pd.DataFrame:
+        return entry.runs[0].task.truth(entry.predictions)
+
+    first = entries[0]
+    if "row" in first.predictions and not first.predictions["row"].is_unique:
+        _refuse(first.runs[0].folder, first.runs[-1].folder, "their splits differ")
+    for entry in entries[1:]:
+        if folds(entry) != folds(first):
+            problem = f"their splits differ, with folds {folds(first)} against {folds(entry)}"
+            _refuse(first.name, entry.name, problem)
+        if not truth(first).equals(truth(entry)):
+            _refuse(first.name, entry.name, "their data was cut or labelled differently")
+
+
+def _refuse(one: object, other: object, reason: str) -> None:
+    raise UserError(f"{one} and {other} cannot be ranked together: {reason}. Report them apart.")
+
+
+def _name(entries: Sequence[Entry]) -> None:
+    """The model, and the settings that tell its recipes apart: not those that most share."""
+    by_model = defaultdict(list)
+    for entry in entries:
+        by_model[entry.runs[0].summary.model].append(entry)
+    for model, own in by_model.items():
+        keys = dict.fromkeys(key for entry in own for key in entry.settings)
+        differing = [key for key in keys if len({repr(e.settings.get(key)) for e in own}) > 1]
+        # What only some have follows from the choice of a group, whose kind says it all.
+        common = [key for key in differing if all(key in entry.settings for entry in own)]
+        kinds = [key for key in differing if key.endswith(".kind")]
+        chosen = tuple(key.removesuffix("kind") for key in kinds)
+        brief = kinds + [key for key in common if not key.startswith(chosen)]
+        for shown in (brief, differing):
+            for entry in own:
+                words = [
+                    f"{key.removesuffix('.kind')}={spell(entry.settings[key])}"
+                    for key in shown
+                    if key in entry.settings and not _is_usual(key, entry, own)
+                ]
+                entry.name = " ".join([model, *words])
+            if len({entry.name for entry in own}) == len(own):
+                break
+    if len({entry.runs[0].summary.caveat for entry in entries}) > 1:
+        for entry in entries:
+            entry.name += entry.runs[0].summary.caveat
+
+
+def heading(entries: Sequence[Entry]) -> Summary:
+    """A summary whose title holds for all. A caveat that only some have is in their names."""
+    caveats = {entry.runs[0].summary.caveat for entry in entries}
+    return entries[0].runs[0].summary.model_copy(update={"caveat": ""} if len(caveats) > 1 else {})
+
+
+def _is_usual(key: str, entry: Entry, entries: Sequence[Entry]) -> bool:
+    return (
+        sum(other.settings.get(key) == entry.settings[key] for other in entries) > len(entries) / 2
+    )
+
+
+def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,149 @@
+"""The one path from a config to a run folder: read, split, fit, save, score, report."""
+
+import importlib
+import time
+from dataclasses import replace
+
+import numpy as np
+from pydantic import Field
+
+from datamodules.recordings import Notes
+from datamodules.settings import Settings
+from datamodules.sources import Source
+from zoo.runs import ranks as distributed
+from zoo.runs import finished
+from zoo.library import preparation as reading
+from zoo.runs import run_folder
+from zoo.artifacts.folder import CARD, load_model, save_model
+from zoo.runtime.writing import replacing, write_table, write_text
+from zoo.runtime.devices import choose_device
+from zoo.estimators import Context, Rival, build_estimator
+from zoo.inference.model import Model
+from zoo.prepare import Prepared
+from zoo.runtime.progress import Progress
+from zoo.reports import pages
+from zoo.reports.figures import Figure
+from zoo.reports.summary import Summary
+from zoo.tasks.scoring import baselines, score, with_missed
+from zoo.tasks import Evidence
+from zoo.runs.tracking import Tracking
+from zoo.runs.trial import Trial
+
+
+class _Seed(Settings):
+    seed: int = Field(ge=0, lt=2**31)
+
+
+class Job:
+    """A trial with its settings checked and its data read."""
+
+    source: Source
+    data: Prepared
+    notes: Notes
+
+    def __init__(self, trial: Trial, progress: Progress) -> None:
+        plan, config = reading.Plan(trial.config), trial.config
+        seed = _Seed.check({"seed": config["seed"]}, "").seed
+        run_folder.check_settings(trial.folder, config)
+        self.trial, self.estimator = trial, build_estimator(config)
+        self.context = Context(
+            trial.folder / run_folder.CHECKPOINTS, seed, progress, cache=plan.cache
+        )
+        # Before any long work: the baseline's library must load, and the device must run.
+        importlib.import_module("zoo.classifiers.boosting")
+        self.device = "" if finished.is_finished(trial.folder) else self._prove_device()
+        plan.sampler = self.estimator.adapt(plan.sampler)
+        with progress.bar("Reading"):
+            self.source, self.data, self.notes = plan.read()
+
+    def _prove_device(self) -> str:
+        if not (choice := self.estimator.training_device()):
+            if self.trial.config["trainer"]["accelerator"] in ("gpu", "cuda"):
+                choose_device("cuda")
+            return "cpu"
+        count = self.trial.devices * self.trial.nodes
+        return f"{count} processes, the first on {choice}" if count > 1 else str(choice)
+
+    def fit(self, context: Context) -> np.ndarray:
+        """Returns the validation scores."""
+        parts = self.data.sampler.for_training(self.data.train, self.data.validation, context.seed)
+        return self.estimator.fit(*parts, context)
+
+
+def run(trial: Trial) -> Summary | None:
+    """Train, or resume, or just show a finished run. Of several nodes, the first returns it."""
+    Tracking.check(trial.config["logger"], "logger")
+    ranks = distributed.Ranks.of(trial)
+    if not finished.is_finished(trial.folder):
+        ranks.run(_work)
+    elif not ranks.first:
+        _work(trial, 0)  # only checks the settings and the data
+    if ranks.first:
+        return None
+    summary = Summary.read(trial.folder / run_folder.METRICS)
+    summary.show(trial.folder)
+    return summary
+
+
+def _work(trial: Trial, rank: int) -> None:
+    folder, progress = trial.folder, Progress(quiet=rank > 0)
+    job = Job(trial, progress)
+    if rank:
+        run_folder.check_data(folder, job.data.split_fingerprint)
+        if job.estimator.training_device():  # only networks share their work
+            with distributed.fitting(trial):
+                job.fit(job.context)
+        return
+    with run_folder.claim(folder, trial.config, job.data.split_fingerprint):
+        finished.reopen_if_damaged(folder, progress)
+        if (folder / run_folder.METRICS).is_file():
+            progress.say("This run is already finished.")
+            return
+        progress.list_notes(job.notes)
+        if job.device != "cpu":
+            progress.say(f"Device: {job.device}.")
+        with Tracking.check(trial.config["logger"], "logger").open(trial, progress) as tracker:
+            started = time.perf_counter()
+            with distributed.fitting(trial):
+                unseen = job.fit(replace(job.context, logger=tracker.logger))
+            summary, figures = _finish(job, unseen, time.perf_counter() - started)
+            tracker.record(summary, figures, job.estimator.training_samples())
+        finished.finish(folder, summary)
+
+
+def _finish(job: Job, unseen: np.ndarray, fit_s: float) -> tuple[Summary, list[Figure]]:
+    data, estimator, context, folder = job.data, job.estimator, job.context, job.trial.folder
+    others = baselines(data, replace(context, folder=context.folder / "baselines"))
+
+    with context.progress.bar("Scoring"), replacing(folder / run_folder.MODEL) as partial:
+        task = data.task.calibrate(unseen, data.train, data.validation)
+        save_model(
+            Model(job.source.reader(), data.sampler, task, estimator, job.source.simulated), partial
+        )
+        # The score is that of the folder which will be shared, not of the object in memory.
+        model = load_model(partial, estimator.device)
+        started = time.perf_counter()
+        whole, *of_parts = model.estimator.predict_parts(data.test)
+        predicted = model.task.tabulate(data.test, whole)
+        predict_s, predictions = time.perf_counter() - started, {"model": predicted}
+        parts = zip(estimator.parts().items(), of_parts, strict=True)
+        rivals = {name: Rival(validation, test) for (name, validation), test in parts} | others
+        for name, rival in rivals.items():
+            own = data.task.calibrate(rival.validation, data.train, data.validation)
+            predictions[name] = own.tabulate(data.test, rival.test)
+        predictions = {name: with_missed(own, data.missed) for name, own in predictions.items()}
+        scores = {name: score(task, frame) for name, frame in predictions.items()}
+        summary = Summary.of(
+            job.trial.names, model, data, scores, job.notes, fit_s, predict_s, job.device
+        )
+        write_text(pages.card(summary, model), partial / CARD)
+
+    with context.progress.bar("Writing the report"):
+        write_table(predicted, folder / run_folder.PREDICTIONS)
+        if data.missed is not None:
+            write_table(data.missed, folder / run_folder.MISSED)
+        labelled = {summary.label(name): frame for name, frame in predictions.items()}
+        figures = task.figures(Evidence(labelled, data, model.estimator.predict))
+        figures += estimator.figures(data.test, task.examples(data.test))
+        write_text(pages.report(summary, model, figures), folder / run_folder.REPORT)
+    return summary, figures

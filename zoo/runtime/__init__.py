@@ -1,0 +1,1 @@
+"""What every part needs of the machine: the cache, devices, progress, and safe writing."""

@@ -1,0 +1,74 @@
+"""Whether a frame is like any class that a model knows, whichever the model."""
+
+import base64
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt, model_validator
+
+from datamodules.settings import Settings
+from datamodules.windows import Windows
+from zoo.runtime.products import product
+
+_DIRECTIONS, _EVENTS_FOR_EACH = 8, 3
+_MOST_FRAMES = 5000
+
+
+class Shapes(Settings):
+    """Each class as a mean frame and the few directions in which its frames vary most.
+
+    Frames have unit length, so the squared distance from a class is the share of a frame's energy
+    that the class does not explain. No single training frame is kept.
+    """
+
+    scales: tuple[PositiveFloat, ...]  # for each channel, the size of its sensor's readings
+    size: tuple[PositiveInt, PositiveInt, PositiveInt]  # classes, 1 + directions, values in a frame
+    values: str  # float16, in base64
+    limit: PositiveFloat
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if not np.isfinite(self._bases).all():
+            raise ValueError("holds values that are not finite")
+        return self
+
+    @classmethod
+    def fit(cls, train: Windows, validation: Windows, slack: float) -> Self:
+        """The limit lies `slack` of the way from validation's 95th percentile to 1."""
+        train = train.take(train.sample_rows(_MOST_FRAMES, 0))
+        frames, channels = np.nan_to_num(train[:]), train.signals.channels
+        units = np.array([channel.unit for channel in channels])
+        scales = [float(np.sqrt(np.square(frames[:, units == unit]).mean())) or 1 for unit in units]
+        frames = _unit(frames, scales)
+        bases = np.zeros((train.classes, 1 + _DIRECTIONS, frames.shape[1]))
+        for basis, own in zip(
+            bases, (frames[train.target == n] for n in range(train.classes)), strict=True
+        ):
+            basis[0], count = own.mean(axis=0), min(_DIRECTIONS, len(own) // _EVENTS_FOR_EACH)
+            directions = np.linalg.svd(own - basis[0], full_matrices=False)[2][:count]
+            basis[1 : 1 + len(directions)] = directions
+        values = base64.b64encode(bases.astype("<f2").tobytes()).decode()
+        shapes = cls(scales=tuple(scales), size=bases.shape, values=values, limit=1)
+        usual = float(np.quantile(shapes.distances(validation), 0.95))
+        return shapes.model_copy(update={"limit": usual + slack * max(1 - usual, 0.1)})
+
+    def distances(self, windows: Windows) -> np.ndarray:
+        """(windows,) from the nearest class."""
+        if not len(windows):
+            return np.empty(0)
+        frames = _unit(np.nan_to_num(windows[:]), self.scales)
+        means, directions = self._bases[:, 0], self._bases[:, 1:]
+        shared = product(self._bases, frames.T)
+        along = shared[:, 1:] - directions @ means[:, :, None]
+        apart = 1 - 2 * shared[:, 0] + np.square(means).sum(axis=1, keepdims=True)
+        return np.asarray((apart - np.square(along).sum(axis=1)).min(axis=0))
+
+    @cached_property
+    def _bases(self) -> np.ndarray:
+        return np.frombuffer(base64.b64decode(self.values), "<f2").reshape(self.size).astype(float)
+
+
+def _unit(frames: np.ndarray, scales: tuple[float, ...] | list[float]) -> np.ndarray:
+    flat = (frames / np.array(scales)[:, None]).reshape(len(frames), -1)
+    return np.asarray(flat / np.linalg.norm(flat, axis=1, keepdims=True).clip(min=1e-9))

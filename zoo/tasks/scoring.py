@@ -1,0 +1,112 @@
+"""The baselines beside a model, and scores with intervals."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from zoo.runtime.cache import digest
+from zoo.config import with_model
+from zoo.estimators import Context, Rival, build_estimator
+from zoo.prepare import Prepared
+from zoo.tasks import Task
+
+MIN_GROUPS = 5
+_RESAMPLES, _MANY_GROUPS = 1000, 50_000
+
+
+@dataclass(frozen=True)
+class Score:
+    """A metric, with a 95% interval where there are enough groups."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+    def __str__(self) -> str:
+        return format(self)
+
+    def __format__(self, spec: str) -> str:
+        """`+` shows the sign, and `d` whole numbers."""
+        digits = 0 if spec == "d" else 4 if 0.001 < self.value < 0.1 and not spec else 3
+        form = f"{spec.strip('d')}z.{digits}f"
+        interval = "" if self.low is None else f" [{self.low:{form}}, {self.high:{form}}]"
+        return f"{self.value:{form}}{interval}"
+
+
+def cells(scores: Mapping[str, Score], keys: Iterable[str]) -> list[str]:
+    """Metrics that end in `_events` are counts."""
+    return [
+        format(scores[key], "d" * key.endswith("_events")) if key in scores else "" for key in keys
+    ]
+
+
+def baselines(data: Prepared, context: Context) -> dict[str, Rival]:
+    """Simpler things, fitted on the training groups."""
+    config, parts = (
+        with_model({"task": {"kind": data.task.kind}}, "baseline"),
+        (data.validation, data.test),
+    )
+
+    def boost() -> dict[str, np.ndarray]:
+        boosting = build_estimator(config)
+        unseen = boosting.fit(data.train, data.validation, context)
+        return Rival(unseen, boosting.predict(data.test))._asdict()
+
+    def key() -> str:
+        contents = [piece for part in (data.train, *parts) for piece in (part.ends, part.target)]
+        return digest("baseline", config, context.seed, *data.train.identity, *contents)
+
+    rules = [data.task.rules(part) for part in parts]
+    target, classes = data.train.target, data.train.classes
+    usual = np.bincount(target, minlength=classes) / len(target) if classes else target.mean()
+    return {
+        "boosting": Rival(**context.cache.arrays(key, boost)),
+        **{name: Rival(scores, rules[1][name]) for name, scores in rules[0].items()},
+        "constant": Rival(*(np.repeat([usual], len(part), axis=0) for part in parts)),
+    }
+
+
+def with_missed(predictions: pd.DataFrame, missed: pd.DataFrame | None) -> pd.DataFrame:
+    """Events that were not detected follow, as rows without a score."""
+    if missed is None or missed.empty:
+        return predictions
+    return pd.concat([predictions.astype({"target": object}), missed], ignore_index=True)
+
+
+def score(task: Task, predictions: pd.DataFrame) -> dict[str, Score]:
+    return intervals(*resample(task, predictions))
+
+
+def validation_score(data: Prepared, scores: np.ndarray) -> float:
+    """The task's own metric, on the validation samples."""
+    task = data.task.calibrate(scores, data.train, data.validation)
+    predictions = task.tabulate(data.validation, scores).sort_values("score", kind="stable")
+    return float(task.scorer(predictions)(np.ones(len(predictions)))[next(iter(task.headings))])
+
+
+def resample(task: Task, predictions: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
+    """The metrics, and a row of them for each resample; no rows if there are too few groups.
+
+    Windows of one group are alike, so whole groups are drawn. The draws follow from the groups'
+    names alone, so two models' rows on the same groups are pairs.
+    """
+    predictions = predictions.sort_values("score", kind="stable")
+    metrics = task.scorer(predictions)
+    member, groups = pd.factorize(predictions["group"], sort=True)
+    whole = pd.Series(metrics(np.ones(len(predictions))), dtype=float)
+    whole = whole.reindex(list(task.headings)).dropna()
+    if len(groups) < MIN_GROUPS:
+        return whole, pd.DataFrame(columns=whole.index, dtype=float)
+    chances = np.full(len(groups), 1 / len(groups))
+    random, draws = np.random.default_rng(0), _RESAMPLES // (1 if len(groups) < _MANY_GROUPS else 5)
+    counts = (random.multinomial(len(groups), chances).astype(float) for _ in range(draws))
+    return whole, pd.DataFrame([metrics(count[member]) for count in counts])[whole.index]
+
+
+def intervals(whole: pd.Series, drawn: pd.DataFrame) -> dict[str, Score]:
+    return {
+        str(name): Score(float(value), *drawn[name].quantile([0.025, 0.975]).dropna().tolist())
+        for name, value in whole.items()
+    }
