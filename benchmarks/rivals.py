@@ -18,8 +18,8 @@ from benchmarks.peers.problem import Problem
 from benchmarks.protocol import Protocol
 from zoo.config import compose
 from zoo.encoders.orientation import OrientationFree
-from zoo.prepare import Prepared
-from zoo.library.preparation import Plan
+from zoo.library.preparation import Preparation
+from zoo.tasks import Prepared
 from zoo.tasks.scoring import Score, score, with_missed
 
 PEERS = {
@@ -46,7 +46,7 @@ def versions(*packages: str) -> str:
 def prepare(protocol: Protocol, fold: int) -> tuple[Prepared, Problem]:
     """A phone's signals are made orientation-free for the peers too."""
     config = compose([*protocol.overrides(), *protocol.for_peers, f"split.fold={fold}"])
-    data = Plan(config).read()[1]
+    data = Preparation(config).read()[1]
     known, signals = data.train.join(data.validation), data.train.signals
     windows = OrientationFree(signals)(torch.from_numpy(known.join(data.test)[:])).numpy()
     weighted = known.classes and protocol.metric == "balanced accuracy"

@@ -13,6 +13,7 @@ from datamodules.errors import UserError
 
 DAY_S = 86_400
 CATEGORY = "category"  # the unit of a channel whose values are names
+MAX_CATEGORIES = 64  # of such a channel
 
 # What was repaired or left out, and how often. A run's summary shows it.
 Notes: TypeAlias = Counter[str]

@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from datamodules.tables.cells import Table, plain_code
 from datamodules.errors import UserError
 from datamodules.recordings import Recording, row_hashes
+from datamodules.tables.cells import Table, plain_code
 
 _ACCIDENT_ID = re.compile(
     r"id|(.*_)?(accident|acidente|crash|collision|case|report|acc)_?"

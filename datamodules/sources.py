@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 import pandas as pd
 from pydantic import NonNegativeInt
 
-from datamodules.tables.prefetch import ahead
-from datamodules.tables.cells import Table
 from datamodules.errors import Refuse, UserError, stop
-from datamodules.tables.files import InputFile, list_tables, natural_order, tables_beside
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.settings import Component, build_component
+from datamodules.tables.cells import Table
+from datamodules.tables.files import InputFile, list_tables, natural_order, tables_beside
 from datamodules.tables.parsing import LayoutError
+from datamodules.tables.prefetch import prefetched
 
 
 class Source(Component):
@@ -193,7 +193,7 @@ class TableReader(Reader):
                 other = len(files) > 1 and not file.matches(self.series_pattern)
                 return None if other and isinstance(error, LayoutError) else error
 
-        for file, table in zip(files, ahead(read, files, lambda own: own.size), strict=True):
+        for file, table in zip(files, prefetched(read, files, lambda own: own.size), strict=True):
             if table is not None:
                 yield file, table
             else:

@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from datamodules.errors import UserError
-from datamodules.tables.files import InputFile, natural_order
 from datamodules.recordings import Notes, Recording
 from datamodules.settings import Settings
+from datamodules.tables.files import InputFile, natural_order
 from datamodules.tables.parsing import read_named
 
 _FOLDS = 5

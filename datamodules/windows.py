@@ -1,6 +1,7 @@
 """Samples of a windowed task: positions in an array of signals, with what is known of each."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,9 +10,10 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import PositiveFloat
 
-from datamodules.health import PROBLEM, count_problems
 from datamodules.recordings import Notes
 from datamodules.settings import Settings
+
+PROBLEM = "problem"  # the column that says why a sample has no score
 
 
 class Channel(Settings):
@@ -22,7 +24,7 @@ class Channel(Settings):
     categories: tuple[str, ...] | None = None
 
 
-class Signals(Settings):
+class InputSpec(Settings):
     """What a model needs of its input."""
 
     channels: tuple[Channel, ...]
@@ -39,7 +41,7 @@ class Windows:
     firsts: np.ndarray  # (stretches,) the same for the first window after each start or gap
     length: int
     stride: int
-    signals: Signals
+    signals: InputSpec
     index: pd.DataFrame  # a row for each window: recording, time_s, group, then what a task adds
     classes: int = 0  # how many a model tells apart; 0 for a regression
     balanced: bool = True  # whether each class counts the same in training, however rare
@@ -138,3 +140,8 @@ class Windows:
     def _first(self) -> np.ndarray:
         """For each window, the end of the first one in its stretch."""
         return self.firsts[np.searchsorted(self.firsts, self.ends, side="right") - 1]
+
+
+def count_problems(problems: Iterable[object], notes: Notes, what: str) -> None:
+    for problem, count in Counter(p for p in problems if isinstance(p, str)).items():
+        notes[f"{what}, since {problem}"] += count

@@ -13,9 +13,11 @@ from torch import nn
 
 from datamodules.errors import UserError
 from zoo.config import choices, compose
-from zoo.estimators import Context, build_estimator, load_estimator
+from zoo.estimators import load_estimator
+from zoo.library.recipes import estimator_for
 from zoo.networks.pretrained import Pretrained
 from zoo.networks.weights import TORCHVISION, find_weights
+from zoo.runtime.context import Context
 
 from conftest import prepared
 
@@ -55,7 +57,7 @@ def tasks(on_study):
 def test_it_trains_what_is_not_frozen_and_survives_saving(tasks, tmp_path, task, model):
     overrides, windows = tasks[task]
     quick = ["model.weights=none", "model.freeze=0.3", "trainer.max_epochs=1"]
-    estimator = build_estimator(compose([*overrides, *model.split(), *quick]))
+    estimator = estimator_for(compose([*overrides, *model.split(), *quick]))
     estimator.fit(windows, windows, Context(tmp_path, 0))
     network = estimator.network
     network(torch.tensor(windows[:])).square().sum().backward()

@@ -5,8 +5,8 @@ import shlex
 import pytest
 
 from benchmarks.pages import Table
-from zoo.config import catalogue
 from zoo import config
+from zoo.config import catalogue
 
 from conftest import ROOT
 

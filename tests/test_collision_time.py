@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import mean_squared_error, r2_score, roc_auc_score
 
 from datamodules.recordings import Event
-from zoo.tasks.calibration import Curve
 from zoo.reports.tasks.collision_time import warning_curve
-from zoo.tasks.scoring import score
 from zoo.tasks import build_task
+from zoo.tasks.calibration import Curve
+from zoo.tasks.scoring import score
 
 from fakes import recording, sampler
 

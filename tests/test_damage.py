@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import zoo
-from zoo.runtime.cache import Cache
 from zoo.cli import main
 from zoo.config import conf_dir
 from zoo.runs.finished import is_finished
 from zoo.runs.journal import Journal
+from zoo.runtime.cache import Cache
 
 from conftest import QUICK, contents, metrics, scores
 

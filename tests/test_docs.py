@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from zoo import config
-from zoo.estimators import build_estimator
-from zoo.library.preparation import Plan
+from zoo.library.preparation import Preparation
+from zoo.library.recipes import estimator_for
 
 from conftest import ROOT, scores
 
@@ -54,9 +54,9 @@ def test_every_other_command_is_accepted(roadzoo, monkeypatch, page):
             continue
         for overrides in config.expand([word for word in words if word != "-m"]):
             settings, names = config.compose_named(overrides)
-            assert Plan(settings).task.kind == names["task"]
+            assert Preparation(settings).task.kind == names["task"]
             if names["model"] != "finetune":
-                assert build_estimator(settings)
+                assert estimator_for(settings)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

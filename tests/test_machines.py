@@ -16,12 +16,12 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 import zoo
-from zoo.runs import ranks as distributed
-from zoo.runtime.writing import write_table
 from zoo.config import choices
-from zoo.runtime.devices import repeatable
 from zoo.encoders.scaling import median
+from zoo.runs import ranks as distributed
 from zoo.runs.trial import Trial
+from zoo.runtime.devices import repeatable
+from zoo.runtime.writing import write_table
 
 import fakes
 from conftest import FEW_PUSHES, QUICK, ROOT, finish, metrics, start

@@ -13,8 +13,10 @@ from zoo.config import compose
 from zoo.encoders import scales
 from zoo.encoders.codes import SignalCodes
 from zoo.encoders.handcrafted import MEASURES, handcrafted
-from zoo.estimators import Context, build_estimator, load_estimator
+from zoo.estimators import load_estimator
+from zoo.library.recipes import estimator_for
 from zoo.networks.jacobian import jacobian_scores
+from zoo.runtime.context import Context
 
 from conftest import prepared
 
@@ -40,7 +42,7 @@ def fitted(tasks, task, model, folder):
     config = compose(
         [*overrides, *f"model={model}".split(), "trainer.max_epochs=3", "features.step=99"]
     )
-    estimator = build_estimator(config)
+    estimator = estimator_for(config)
     assert len(estimator.fit(data.train, data.validation, Context(folder, 0))) == len(
         data.validation
     )
@@ -76,7 +78,7 @@ def test_the_autoencoder_learns_without_labels(tasks, tmp_path):
     shuffled.index["target"] = 1 - shuffled.index["target"]
     codes = []
     for name, train in (("a", data.train), ("b", shuffled)):
-        network = build_estimator(compose([*overrides, "model=autoencoder"])).sources[0]
+        network = estimator_for(compose([*overrides, "model=autoencoder"])).sources[0]
         network.fit_features(train, data.validation, Context(tmp_path / name, 0))
         codes.append(network.features(data.test))
     np.testing.assert_array_equal(*codes)

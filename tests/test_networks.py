@@ -8,11 +8,12 @@ import torch
 from torch import nn
 
 from datamodules.errors import UserError
-from zoo.runtime.devices import repeatable
-from zoo.estimators import Context, build_estimator
+from zoo.library.recipes import estimator_for
 from zoo.networks.blocks import Blocks, folded, frozen_count
 from zoo.networks.pretrained import Pretrained
 from zoo.networks.small_maps import speed_up
+from zoo.runtime.context import Context
+from zoo.runtime.devices import repeatable
 from zoo.training.features import feature_lookup
 from zoo.training.views import Views
 
@@ -39,7 +40,7 @@ def setup(on_study, published):
     def build(*overrides):
         b0 = ["model=timm", "model.name=efficientnet_b0", f"model.weights={published[1]}"]
         config, data = prepared([*on_study, *QUICK, *b0, "model.freeze=0.4", *overrides])
-        return build_estimator(config), data
+        return estimator_for(config), data
 
     return build
 

@@ -15,9 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import zoo
-from datamodules.tables import blocks
-from datamodules.tables import files
 from datamodules.readers.recordings import Recordings
+from datamodules.tables import blocks, files
 from zoo.cli import main
 
 import fakes

@@ -21,8 +21,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import zoo
-from datamodules.sources import build_source
 from datamodules.samplers.streams import LATE, RowStream
+from datamodules.sources import build_source
 from zoo.cli import main
 from zoo.config import compose
 from zoo.inference.watcher import MALFORMED, TURNED_AWAY, Watcher

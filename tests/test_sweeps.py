@@ -20,9 +20,9 @@ import timm
 
 import zoo
 from datamodules.readers.hundred_car import HundredCar
-from zoo.runtime.cache import Cache
 from zoo.runs.launchers import launch
 from zoo.runs.launchers.local import slots
+from zoo.runtime.cache import Cache
 from zoo.training.features import Computed
 
 import fakes

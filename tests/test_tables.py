@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from datamodules.tables.prefetch import ahead
 from datamodules.errors import UserError
-from datamodules.tables.files import MAX_FILE_BYTES, InputFile
 from datamodules.sources import build_source
+from datamodules.tables.files import MAX_FILE_BYTES, InputFile
 from datamodules.tables.parsing import read_named
+from datamodules.tables.prefetch import ahead
 
 from fakes import CONTEST_LOG as CLEAN
 

@@ -17,8 +17,9 @@ import zoo
 from datamodules.recordings import Event
 from zoo.cli import main
 from zoo.config import compose
-from zoo.estimators import Context, build_estimator
 from zoo.estimators.tabular import Tabular
+from zoo.library.recipes import estimator_for
+from zoo.runtime.context import Context
 from zoo.tasks import build_task
 
 import fakes
@@ -142,7 +143,7 @@ def test_the_forest_learns_only_from_scores_of_unseen_groups(tmp_path, monkeypat
         return np.full((len(validation), 2), 0.5)
 
     monkeypatch.setattr(Tabular, "fit", fit)
-    build_estimator(config).fit(data.train, data.validation, Context(tmp_path, 0))
+    estimator_for(config).fit(data.train, data.validation, Context(tmp_path, 0))
     assert all(not train & held_out for train, held_out in fits)
     held_out = sorted(group for _, groups in fits[:-1] for group in groups)
     assert held_out == sorted(data.groups.train + data.groups.validation)

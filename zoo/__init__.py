@@ -13,13 +13,13 @@ if _found and not Path(_found).parent.samefile(Path(__file__).parents[1] / "data
     )
 
 from datamodules.errors import ResultWarning, UserError  # noqa: E402
+from zoo.version import __version__  # noqa: E402
 
 if TYPE_CHECKING:
-    from zoo.runs.api import Result
     from zoo.inference.model import Model
+    from zoo.runs.api import Result
 
-__all__ = ["ResultWarning", "UserError", "load", "train"]
-__version__ = "0.3.0"
+__all__ = ["ResultWarning", "UserError", "__version__", "load", "train"]
 
 
 def load(folder: str | PathLike[str], device: str = "auto") -> "Model":

@@ -13,7 +13,7 @@ from benchmarks.common import Options, Timing, command, machine, versus
 from benchmarks.pages import Table
 from zoo.config import compose
 from zoo.estimators.templates import Templates
-from zoo.library.preparation import Plan
+from zoo.library.preparation import Preparation
 
 
 def measure(_: Options) -> Iterator[Table]:
@@ -24,7 +24,7 @@ def measure(_: Options) -> Iterator[Table]:
             command("train", *overrides, f"output_dir={folder}")
             estimator = zoo.load(f"{folder}/model").estimator
         assert isinstance(estimator, Templates)
-        frames = estimator.frames(Plan(compose(overrides)).read()[1].test[:300])
+        frames = estimator.frames(Preparation(compose(overrides)).read()[1].test[:300])
         calls = [partial(estimator.class_distances, frame[None]) for frame in frames]
         found = np.concatenate([call() for call in calls]).argmin(axis=1)
         ours = Timing([timeit.timeit(call, number=1) for call in calls])

@@ -12,10 +12,9 @@ from benchmarks import rivals
 from benchmarks.common import Failed, Options, command, in_turns, machine
 from benchmarks.pages import Table
 from benchmarks.protocol import PROTOCOLS, Protocol, pooled, real_data
-from zoo.config import catalogue
+from zoo.config import catalogue, compose, models_for
 from zoo.config.catalogue import Measured
 from zoo.runs.comparison import Run
-from zoo.config import compose, models_for
 
 _OPEN = ("timm", "finetune")  # these are whatever the user names
 _HEAVY = ("resnet50", "resnet101", "vgg16", "vgg19")
@@ -43,7 +42,7 @@ def measure(options: Options) -> Iterator[Table]:
         rows.sort(key=lambda row: -float(row.score.split()[0]))
         words = [*protocol.overrides(public=True), f"split.fold={','.join(map(str, folds))}"]
         line = f"roadzoo train -m {' '.join(words)} model=best"
-        table = catalogue.Table(protocol.metric, line, machine(), rows)
+        table = catalogue.Scoreboard(protocol.metric, line, machine(), rows)
         if not options.dry:
             catalogue.write(task, table)
         head, *cells = table.cells()

@@ -16,10 +16,10 @@ from benchmarks.plain_loop import plain_loop
 from benchmarks.protocol import PROTOCOLS
 from datamodules.windows import Windows
 from zoo.config import Config, compose
-from zoo.estimators import Context
 from zoo.estimators.neural import Neural
+from zoo.library.preparation import Preparation
+from zoo.runtime.context import Context
 from zoo.runtime.process import prepare_process
-from zoo.library.preparation import Plan
 
 _PROTOCOL = PROTOCOLS["collision_time"]
 
@@ -47,7 +47,7 @@ class SameTraining:
         paper = ["experiment=collision_time_paper", "training.patience=10", *options.overrides]
         config = compose([*_PROTOCOL.overrides(), *paper])
         self.configs: list[Config] = [config | {"seed": seed} for seed in range(options.repeats)]
-        self.data, self.steps = Plan(config).read()[1], None if options.full else 20
+        self.data, self.steps = Preparation(config).read()[1], None if options.full else 20
         self.windows = len(self.data.train) * config["trainer"]["max_epochs"]
 
     def plain(self) -> tuple[Timing, float]:

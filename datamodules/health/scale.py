@@ -28,7 +28,7 @@ from datamodules.signals import (
     YAW_RATE,
     sensor_of,
 )
-from datamodules.windows import Signals
+from datamodules.windows import InputSpec
 
 _MOST_BLOCKS, _LEAST_BLOCKS, _SURE_S = 600, 8, 55
 _UNLIKELY_UNITS = ("km/h/s", "cm/s²", "cm/s", "kn", "mm", "km", "mi")
@@ -71,7 +71,7 @@ class Readings:
     """
 
     name: str
-    signals: Signals
+    signals: InputSpec
     time_s: np.ndarray
     values: np.ndarray
     raw: np.ndarray

@@ -13,15 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import field_validator
 
-from datamodules.tables import dates as calendar
-from datamodules.readers import outcomes
-from datamodules.tables.cells import Table, plain_code
 from datamodules.errors import Refuse, UserError, stop
-from datamodules.tables.files import InputFile, list_tables
-from datamodules.tables.headers import column_name
+from datamodules.readers import outcomes
 from datamodules.recordings import CATEGORY, Categories, Dataset, Notes, Recording
 from datamodules.repeats import accident_numbers
 from datamodules.sources import Reader
+from datamodules.tables import dates as calendar
+from datamodules.tables.cells import Table, plain_code
+from datamodules.tables.files import InputFile, list_tables
+from datamodules.tables.headers import column_name
 from datamodules.tables.parsing import LayoutError, read_named
 
 OUTCOME, DATE, INJURY, PLACE = "outcome", "date", "injury", ("latitude", "longitude")
@@ -32,7 +32,7 @@ _DERIVED = ("month", "day", "weekday", "hour", "half_day", "cluster", "people_pe
 _TOTALS = ("total", "totals", "grand total", "sum", "soma", "summe", "gesamt")
 _IDENTIFIER = re.compile(r"(.*_)?(id|index|uuid|reference|row)|unnamed.*")
 
-Columns = dict[str, np.ndarray | Categories]
+ColumnValues = dict[str, np.ndarray | Categories]
 
 
 class Accidents(Reader):
@@ -175,7 +175,7 @@ class Accidents(Reader):
             notes[f"impossible values of {name} taken as missing"] += int(bad.sum())
             return values.astype(np.float32)
 
-        signals: Columns = {}
+        signals: ColumnValues = {}
         dates, clocks = self._calendar(table)
         if dates:
             order = calendar.date_order(dates, self.date_order, table.where)
@@ -208,7 +208,7 @@ class Accidents(Reader):
         units = {n: CATEGORY if isinstance(v, Categories) else "number" for n, v in signals.items()}
         return Recording(table.where, np.arange(len(table), dtype=float), signals, units, 1.0)
 
-    def _extra(self, table: Table) -> Columns:
+    def _extra(self, table: Table) -> ColumnValues:
         """What a format derives from its own columns."""
         return {}
 
@@ -296,7 +296,7 @@ class Accidents(Reader):
         return Table(str(path), pa.table(filled, joined.column_names))
 
 
-def _of_date(days: np.ndarray) -> Columns:
+def _of_date(days: np.ndarray) -> ColumnValues:
     dates = pd.DatetimeIndex(pd.to_datetime(days.astype(float), unit="D"))
     weekdays = np.nan_to_num(dates.day_of_week.to_numpy(float), nan=-1).astype(int)
     month, day = (part.to_numpy(np.float32) for part in (dates.month, dates.day))

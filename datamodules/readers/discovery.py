@@ -8,10 +8,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from datamodules.tables.cells import Table
 from datamodules.errors import UserError
-from datamodules.recordings import Notes
-from datamodules.samplers.timed import MAX_CATEGORIES
+from datamodules.recordings import MAX_CATEGORIES, Notes
+from datamodules.tables.cells import Table
 
 _NAMES = re.compile(
     r"(.* )?(label|target|class|event|crash|collision|accident|id|index|timestamp|date|utc)s?( .*)?"

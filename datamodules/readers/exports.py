@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from datamodules.errors import UserError
-from datamodules.tables.files import InputFile
 from datamodules.recordings import Notes, Recording, row_hashes, time_order
 from datamodules.resampling import true_rate_hz
 from datamodules.signals import AXES, KNOWN, SENSORS
+from datamodules.tables.files import InputFile
 from datamodules.tables.parsing import LayoutError, read_named
 
 _ACCELEROMETER = "^(accelerometer|total ?acceleration|linear[ _]acceler(ation|ometer))$"

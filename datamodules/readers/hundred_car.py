@@ -13,8 +13,6 @@ import numpy as np
 import pandas as pd
 
 from datamodules import units
-from datamodules.tables.cells import Table
-from datamodules.tables.files import InputFile
 from datamodules.recordings import (
     CATEGORY,
     Categories,
@@ -26,6 +24,8 @@ from datamodules.recordings import (
 )
 from datamodules.signals import OWN_SCALE
 from datamodules.sources import TableReader
+from datamodules.tables.cells import Table
+from datamodules.tables.files import InputFile
 from datamodules.tables.parsing import read_positional
 
 RATE_HZ = 10.0

@@ -7,9 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from datamodules.tables.cells import Table
 from datamodules.errors import UserError
-from datamodules.tables.files import InputFile, natural_order
 from datamodules.recordings import (
     CATEGORY,
     Categories,
@@ -21,6 +19,8 @@ from datamodules.recordings import (
 )
 from datamodules.signals import quantity_of
 from datamodules.sources import TableReader
+from datamodules.tables.cells import Table
+from datamodules.tables.files import InputFile, natural_order
 from datamodules.tables.parsing import read_named
 
 

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from datamodules.tables.blocks import is_long
-from datamodules.tables.cells import Table
 from datamodules.errors import UserError
 from datamodules.readers.exports import is_export
-from datamodules.tables.files import InputFile, is_output, list_tables, natural_order, tables_beside
 from datamodules.recordings import Event
+from datamodules.tables.blocks import is_long
+from datamodules.tables.cells import Table
+from datamodules.tables.files import InputFile, is_output, list_tables, natural_order, tables_beside
 from datamodules.tables.parsing import LayoutError, may_have, read_named
 
 _INPUT_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".zip")
 
 
 @dataclass(frozen=True)
-class Entry:
+class Listed:
     """A file or an export, with what an index says of it."""
 
     name: str
@@ -30,15 +30,15 @@ class Entry:
     events: tuple[Event, ...] | None = None
 
 
-def entries(path: Path) -> Iterator[Entry]:
+def entries(path: Path) -> Iterator[Listed]:
     if index := find_index(path):
         yield from _listed(*index)
     elif not path.is_dir():
-        yield Entry(str(path), path)
+        yield Listed(str(path), path)
     elif not (children := _children(path)):
         raise UserError(f"{path} holds no recording.")
     elif is_export(list(map(InputFile.at, children))):
-        yield Entry(str(path), path)
+        yield Listed(str(path), path)
     else:
         for child in children:
             if not child.is_dir() or _children(child):  # such as a folder of outputs
@@ -63,7 +63,7 @@ def find_index(path: Path) -> tuple[Path, Table] | None:
         return None
 
 
-def _listed(index: Path, table: Table) -> Iterator[Entry]:
+def _listed(index: Path, table: Table) -> Iterator[Listed]:
     names = table.identifiers("path").tolist()
     groups = table.identifiers("group").tolist() if "group" in table else [None] * len(table)
     labels = table.categories("label", str.casefold).tolist() if "label" in table else None
@@ -71,7 +71,7 @@ def _listed(index: Path, table: Table) -> Iterator[Entry]:
     for name, group, label in zip(names, groups, labels or [""] * len(names), strict=True):
         path = index.parent / Path(name.replace("\\", "/")).expanduser()
         own = tuple(events[name]) if events is not None else (() if label else None)
-        yield Entry(name, path, index, group, label or None, own)
+        yield Listed(name, path, index, group, label or None, own)
 
 
 def _children(folder: Path, names: str = "[!.]*") -> list[Path]:

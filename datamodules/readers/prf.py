@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from datamodules.tables.cells import Table
-from datamodules.readers.accidents import INJURY, Accidents, Columns
+from datamodules.readers.accidents import INJURY, Accidents, ColumnValues
 from datamodules.recordings import Categories
+from datamodules.tables.cells import Table
 
 _INJURED = ("feridos_leves", "feridos_graves")
 
@@ -13,7 +13,7 @@ class Prf(Accidents):
     def _numbers(self, table: Table, name: str, plain: bool = True) -> np.ndarray:
         return super()._numbers(table, name, plain=True)
 
-    def _extra(self, table: Table) -> Columns:
+    def _extra(self, table: Table) -> ColumnValues:
         """The worst injury among the survivors."""
         if not all(name in table for name in _INJURED):
             return {}

@@ -12,15 +12,10 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveFloat
 
-from datamodules.tables import clocks
-from datamodules.readers import exports
-from datamodules.readers import listing
 from datamodules import units
-from datamodules.tables.prefetch import ahead
-from datamodules.tables.cells import Table
-from datamodules.readers.discovery import find_channels
 from datamodules.errors import Refuse, UserError, stop
-from datamodules.tables.files import InputFile, list_tables, tables_beside
+from datamodules.readers import exports, listing
+from datamodules.readers.discovery import find_channels
 from datamodules.recordings import (
     CATEGORY,
     READ_WITH,
@@ -33,7 +28,11 @@ from datamodules.recordings import (
 from datamodules.resampling import true_rate_hz
 from datamodules.signals import AXES, KNOWN, SENSORS, TIME, quantity_of, require_unit, sensor_of
 from datamodules.sources import Reader
+from datamodules.tables import clocks
+from datamodules.tables.cells import Table
+from datamodules.tables.files import InputFile, list_tables, tables_beside
 from datamodules.tables.parsing import LayoutError, read_named
+from datamodules.tables.prefetch import prefetched
 from datamodules.units import AS_RECORDED
 
 Platform: TypeAlias = Literal["android", "ios"]
@@ -180,18 +179,18 @@ class Recordings(Reader):
         return own + [file for path in listed for file in list_tables(path)]
 
     def read(self, path: Path, notes: Notes, refuse: Refuse = stop) -> Iterator[Recording]:
-        def read(entry: listing.Entry) -> tuple[list[Recording] | UserError, Notes]:
+        def read(entry: listing.Listed) -> tuple[list[Recording] | UserError, Notes]:
             own: Notes = Counter()
             try:
                 return _labelled(self._one(entry.name, entry.path, own), entry, own), own
             except UserError as error:
                 return error, Counter()
 
-        def size(entry: listing.Entry) -> float:
+        def size(entry: listing.Listed) -> float:
             return entry.path.stat().st_size if entry.path.is_file() else np.inf
 
         entries, seen = list(listing.entries(path)), dict[tuple[Path, str], str]()
-        for entry, (found, own) in zip(entries, ahead(read, entries, size), strict=True):
+        for entry, (found, own) in zip(entries, prefetched(read, entries, size), strict=True):
             notes.update(own)
             if isinstance(found, UserError):
                 refuse(found)
@@ -387,7 +386,7 @@ class Recordings(Reader):
             raise LayoutError(f"{error} {advice}") from None
 
 
-def _labelled(recordings: list[Recording], entry: listing.Entry, notes: Notes) -> list[Recording]:
+def _labelled(recordings: list[Recording], entry: listing.Listed, notes: Notes) -> list[Recording]:
     if entry.events and len(recordings) > 1:
         raise UserError(
             f"The clock of {entry.name} starts again, so the times of its events are ambiguous. "

@@ -8,7 +8,7 @@ from datamodules.errors import Refuse, stop
 from datamodules.health.profile import Profile
 from datamodules.recordings import Notes, Recording
 from datamodules.settings import Component, build_component
-from datamodules.windows import Signals, Windows
+from datamodules.windows import InputSpec, Windows
 
 
 class Sampler(Component):
@@ -17,12 +17,12 @@ class Sampler(Component):
     over_time: ClassVar[bool] = True  # False: its samples are the rows of a table
 
     exclude: tuple[str, ...]
-    signals: Signals | None = None
+    signals: InputSpec | None = None
     profile: Profile | None = None  # None: saved before models recorded one
     trained_on: tuple[str, ...] = ()  # the `mark` of each recording that the model learned from
 
     @property
-    def fitted(self) -> Signals:
+    def fitted(self) -> InputSpec:
         assert self.signals is not None, "fit the sampler first"
         return self.signals
 

@@ -10,14 +10,13 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 
 from datamodules.errors import Refuse, UserError, stop
-from datamodules.tables.headers import column_name
-from datamodules.health import PROBLEM
 from datamodules.health import rows as health
 from datamodules.health.profile import Profile
 from datamodules.readers.accidents import ACCIDENT, DATE, INJURY, OUTCOME, PLACE
 from datamodules.recordings import CATEGORY, Categories, Notes, Recording
 from datamodules.samplers import Sampler
-from datamodules.windows import Channel, Signals, Windows
+from datamodules.tables.headers import column_name
+from datamodules.windows import PROBLEM, Channel, InputSpec, Windows
 
 CLUSTER = "cluster"
 MAX_CATEGORIES = 5000
@@ -73,14 +72,14 @@ class RowSampler(Sampler):
         profile = health.record(
             channels, _matrix(signals, channels, len(accidents), Counter())[first]
         )
-        fitted = {"signals": Signals(channels=channels, rate_hz=1), "profile": profile}
+        fitted = {"signals": InputSpec(channels=channels, rate_hz=1), "profile": profile}
         return self.model_copy(update=fitted | {"centres": used})
 
     def without(self, names: Collection[str]) -> Self:
         channels = tuple(channel for channel in self.fitted.channels if channel.name not in names)
         assert self.profile
         seen = {channel.name: self.profile.channels[channel.name] for channel in channels}
-        signals = Signals(channels=channels, rate_hz=1)
+        signals = InputSpec(channels=channels, rate_hz=1)
         return self.model_copy(update={"signals": signals, "profile": Profile(channels=seen)})
 
     def __call__(

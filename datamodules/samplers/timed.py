@@ -13,17 +13,17 @@ from pydantic import PositiveFloat
 
 from datamodules import resampling
 from datamodules.errors import Refuse, UserError, stop
-from datamodules.health import PROBLEM, count_problems, profiling, ranges
+from datamodules.health import profiling, ranges
 from datamodules.health.faults import Faults
 from datamodules.health.profile import Profile
 from datamodules.health.scale import Readings, require_sound
-from datamodules.recordings import CATEGORY, Categories, Notes, Recording
+from datamodules.recordings import CATEGORY, MAX_CATEGORIES, Categories, Notes, Recording
 from datamodules.resampling import Clock, Resampled, Stretch
 from datamodules.samplers import Sampler
 from datamodules.signals import TIME, convert, model_unit
-from datamodules.windows import Channel, Signals, Windows
+from datamodules.windows import PROBLEM, Channel, InputSpec, Windows, count_problems
 
-MAX_CATEGORIES, MAX_CHANNELS = 64, 128
+MAX_CHANNELS = 128
 _MOST_UPSAMPLING, _ALWAYS_ALLOWED_HZ = 10, 100
 _SWITCH = {"0": "off", "1": "on", "false": "off", "true": "on", "no": "off", "yes": "on"}
 # A recording is fast enough if it nears either the model's rate or the slowest seen in training.
@@ -129,7 +129,7 @@ class SignalSampler(Sampler):
             enough_hz = min(_SHARE_OF_MODEL_RATE * rate_hz, _SHARE_OF_SLOWEST * min(rates_hz))
             least_hz = max(least_hz, round(enough_hz))
         channels = tuple(_channel(name, recordings) for name in names)
-        signals = Signals(channels=channels, rate_hz=rate_hz, gravity=self.gravity)
+        signals = InputSpec(channels=channels, rate_hz=rate_hz, gravity=self.gravity)
         return self.model_copy(update={"signals": signals, "min_rate_hz": least_hz})
 
     def __call__(
@@ -290,7 +290,7 @@ class SignalSampler(Sampler):
 
 
 @functools.lru_cache(maxsize=16)  # a stream asks for them at every push
-def _rules(signals: Signals, profile: Profile | None) -> tuple[Faults, np.ndarray]:
+def _rules(signals: InputSpec, profile: Profile | None) -> tuple[Faults, np.ndarray]:
     return Faults(signals.channels, profile), ranges.limits(signals.channels, profile)
 
 

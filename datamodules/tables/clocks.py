@@ -8,9 +8,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from datamodules import units
-from datamodules.tables.cells import Table
 from datamodules.recordings import DAY_S, REPEATED, Notes
 from datamodules.signals import TIME
+from datamodules.tables.cells import Table
 
 SPREAD = "rows spread evenly over their second"
 HEADERS = ["time_s", "Time (s)", "seconds_elapsed", TIME, "timestamp", "t", "datetime"]

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datamodules.tables.cells import Table
 from datamodules.errors import UserError
 from datamodules.recordings import Categories
+from datamodules.tables.cells import Table
 
 DateOrder = Literal["day_first", "month_first"]
 

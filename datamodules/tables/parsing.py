@@ -20,8 +20,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from datamodules.tables.cells import MISSING, Table
 from datamodules.errors import UserError
+from datamodules.tables.cells import MISSING, Table
 from datamodules.tables.files import InputFile, require_small
 from datamodules.tables.headers import (
     Wanted,

@@ -13,7 +13,9 @@ R = TypeVar("R")
 _MOST_THREADS, _MOST_BYTES = 4, 2**24
 
 
-def ahead(read: Callable[[T], R], items: Sequence[T], size: Callable[[T], float]) -> Iterator[R]:
+def prefetched(
+    read: Callable[[T], R], items: Sequence[T], size: Callable[[T], float]
+) -> Iterator[R]:
     """Like `map`, errors included. Little is in hand at once, and a large item is alone."""
     threads = min(pa.cpu_count(), _MOST_THREADS, len(items))
     pending: deque[tuple[Future[R], float]] = deque()

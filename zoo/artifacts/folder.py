@@ -1,36 +1,19 @@
 """The model folder: all that prediction needs, as data. Loading one runs none of its content."""
 
-import hashlib
-import json
 import re
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
 
 from datamodules.errors import UserError
 from datamodules.samplers import build_sampler
-from datamodules.settings import Settings
 from datamodules.sources import build_source
-from zoo import __version__
-from zoo.artifacts.migrations import FORMAT_VERSION, migrate
-from zoo.runtime.writing import write_json
-from zoo.estimators import Node, load_estimator
+from zoo.artifacts.manifest import HUB, MANIFEST, Manifest, file_sha256, read_manifest
+from zoo.artifacts.migrations import FORMAT_VERSION
+from zoo.estimators import load_estimator
 from zoo.inference.model import Model
+from zoo.runtime.writing import write_json
 from zoo.tasks import build_task
-
-MANIFEST, CARD, HUB = "manifest.json", "README.md", "hf://"
-
-
-class Manifest(Settings):
-    format_version: int
-    roadzoo_version: str
-    simulated: bool  # whether the training data was
-    context_s: float  # how far back a prediction looks
-    reader: dict[str, Any]
-    sampler: dict[str, Any]
-    task: dict[str, Any]
-    estimator: Node
-    sha256: dict[str, str]  # of each of the estimator's files
+from zoo.version import __version__
 
 
 def save_model(model: Model, folder: Path) -> None:
@@ -76,31 +59,3 @@ def load_model(where: str | PathLike[str], device: str) -> Model:
         raise UserError(f"{folder / MANIFEST} does not fit its weights ({problem}).") from None
     reader = build_source(manifest.reader).reader()
     return Model(reader, sampler, build_task(manifest.task), estimator, manifest.simulated)
-
-
-def read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST
-    if not path.is_file():
-        inner = folder / "model"
-        advice = f"Give {inner}." if (inner / MANIFEST).is_file() else "Give a run's model/ folder."
-        raise UserError(f"{folder} is no model folder: it has no {MANIFEST}. {advice}")
-    try:
-        content = json.loads(path.read_text("utf-8"))
-        newer = content["format_version"] > FORMAT_VERSION
-        content = migrate(content)
-    except (AttributeError, ValueError, KeyError, TypeError):
-        raise UserError(f"{path} is damaged, or was not written by roadzoo.") from None
-    if newer:
-        raise UserError(
-            f"{folder} has format version {content['format_version']}, and this release reads up "
-            f"to {FORMAT_VERSION}. Upgrade roadzoo."
-        )
-    manifest = Manifest.check(content, "manifest")
-    if not all(re.fullmatch(r"(\w+/)*\w+\.\w+", name) for name in manifest.sha256):
-        raise UserError(f"{path} is damaged: it lists a file outside its folder.")
-    return manifest
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

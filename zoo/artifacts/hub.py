@@ -10,7 +10,7 @@ import huggingface_hub
 from huggingface_hub import errors
 
 from datamodules.errors import UserError
-from zoo.artifacts.folder import CARD, HUB, MANIFEST, read_manifest
+from zoo.artifacts.manifest import CARD, HUB, MANIFEST, read_manifest
 from zoo.inference.model import Model
 
 _REPOSITORY = re.compile(r"(?:hf://)?([\w.-]+/[\w.-]+)(?:@([\w./-]+))?", re.ASCII)

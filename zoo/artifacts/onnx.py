@@ -15,8 +15,6 @@ from torch import nn
 
 from datamodules.errors import UserError
 from datamodules.windows import Windows
-from zoo import __version__
-from zoo.runtime.writing import replacing
 from zoo.encoders.codes import SignalCodes
 from zoo.estimators import Part
 from zoo.estimators.neural import Neural
@@ -25,7 +23,9 @@ from zoo.inference.model import Model
 from zoo.networks import Network
 from zoo.networks.blocks import folded
 from zoo.runtime.process import quiet_loggers
+from zoo.runtime.writing import replacing
 from zoo.tasks import Task
+from zoo.version import __version__
 
 TOLERANCE = 1e-4
 _PROBES, _AT_ONCE = 48, 32

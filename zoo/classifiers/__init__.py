@@ -4,16 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from datamodules.settings import Component, find_component
 from datamodules.windows import Windows
-from zoo.estimators import Context
-
-if TYPE_CHECKING:
-    from zoo.reports.figures import Figure
+from zoo.runtime.context import Context
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ class Labelled:
         return Labelled(self.features[rows], self.windows.take(rows))
 
 
-class Classifier(ABC):
+class FeatureModel(ABC):
     schema: ClassVar[type[Component]]
     settings: Any
 
@@ -77,12 +74,9 @@ class Classifier(ABC):
         """See `Part.training_samples`."""
         return []
 
-    def figures(self) -> list["Figure"]:
-        return []
 
-
-def build_classifier(values: Mapping[str, Any], section: str) -> Classifier:
-    classifier: Classifier = find_component(values.get("kind"), "classifier", "zoo.classifiers")(
+def build_classifier(values: Mapping[str, Any], section: str) -> FeatureModel:
+    classifier: FeatureModel = find_component(values.get("kind"), "classifier", "zoo.classifiers")(
         values, section
     )
     return classifier

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import threadpoolctl
@@ -13,8 +13,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from datamodules.errors import UserError
 from datamodules.settings import Component
-from zoo.classifiers import Classifier, Labelled
-from zoo.estimators import Context
+from zoo.classifiers import FeatureModel, Labelled
+from zoo.runtime.context import Context
 from zoo.runtime.process import without
 
 try:
@@ -24,8 +24,6 @@ except OSError as error:
     _cure = "`brew install libomp`" if sys.platform == "darwin" else "installing OpenMP's runtime"
     raise UserError(f"LightGBM cannot be loaded ({str(error)[:200]}). Try {_cure}.") from None
 
-if TYPE_CHECKING:
-    from zoo.reports.figures import Figure
 
 _TREES = "trees.txt"
 _PATIENCE, _ROUNDS_A_STEP = 50, 25
@@ -57,7 +55,7 @@ class BoostingSettings(Component):
     refit: bool
 
 
-class Boosting(Classifier):
+class Boosting(FeatureModel):
     schema = BoostingSettings
     settings: BoostingSettings
     booster: lightgbm.Booster
@@ -120,14 +118,6 @@ class Boosting(Classifier):
 
     def describe(self) -> str:
         return f"Gradient boosting with {self.booster.num_trees()} trees"
-
-    def figures(self) -> list["Figure"]:
-        from zoo.reports.figures import learning_curves
-
-        (metric,) = self.losses["training"]
-        losses = {part: values[metric] for part, values in self.losses.items()}
-        name = "mean squared error" if metric == "l2" else "cross-entropy"
-        return [learning_curves(losses, "round", name)]
 
     def _parameters(self, rows: int, seed: int) -> dict[str, Any]:
         return {

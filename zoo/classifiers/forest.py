@@ -8,9 +8,9 @@ import torch
 from pydantic import Field, PositiveInt
 
 from datamodules.settings import Component
+from zoo.classifiers import FeatureModel, Labelled
 from zoo.classifiers.trees import Trees
-from zoo.classifiers import Classifier, Labelled
-from zoo.estimators import Context
+from zoo.runtime.context import Context
 
 
 class ForestSettings(Component):
@@ -21,7 +21,7 @@ class ForestSettings(Component):
     max_rows: PositiveInt
 
 
-class Forest(Classifier):
+class Forest(FeatureModel):
     schema = ForestSettings
     settings: ForestSettings
     trees: Trees

@@ -9,8 +9,8 @@ from pydantic import Field, PositiveFloat
 from scipy.special import expit
 
 from datamodules.settings import Component
-from zoo.classifiers import Classifier, Labelled
-from zoo.estimators import Context
+from zoo.classifiers import FeatureModel, Labelled
+from zoo.runtime.context import Context
 
 _FILE = "linear.safetensors"
 _MOST_ROWS = 200_000
@@ -21,7 +21,7 @@ class LinearSettings(Component):
     smoothing: tuple[PositiveFloat, ...] = Field(min_length=1)
 
 
-class Linear(Classifier):
+class Linear(FeatureModel):
     schema = LinearSettings
     settings: LinearSettings
     weights: np.ndarray  # (features + 1,), the offset last

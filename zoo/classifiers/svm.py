@@ -12,10 +12,10 @@ from pydantic import Field, PositiveFloat
 from scipy.special import expit
 
 from datamodules.settings import Component
-from zoo.tasks.calibration import fit_logistic
-from zoo.classifiers import Classifier, Labelled
-from zoo.estimators import Context
+from zoo.classifiers import FeatureModel, Labelled
+from zoo.runtime.context import Context
 from zoo.runtime.products import product
+from zoo.tasks.calibration import fit_logistic
 
 _FILE = "svm.safetensors"
 _CLIP = 8.0  # standard deviations: one wild feature must not put a window far from all others
@@ -50,7 +50,7 @@ class _Machine:
         return np.asarray(product(nearness, self.weights) + self.offsets)
 
 
-class Svm(Classifier):
+class Svm(FeatureModel):
     schema = SvmSettings
     settings: SvmSettings
     machine: _Machine

@@ -20,20 +20,20 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
 
     from zoo import config
+    from zoo.estimators import with_model
 
     names: dict[str, None] = {}
     for overrides in config.expand(options.overrides):
-        settings = config.compose(overrides)
-        others = [*(settings.get("stack") or {}).get("others", ()), *settings["features"]["others"]]
-        for own in (settings, *(config.with_model(settings, name) for name in others)):
+        settings = config.with_recipes(config.compose(overrides))
+        for own in (settings, *(with_model(settings, name) for name in settings["recipes"])):
             if own["model"].get("weights") == "imagenet":
                 names[own["model"]["name"]] = None
     if not names:
         print("These models need no pretrained weights.")
         return 0
 
-    from zoo.runtime.writing import replacing
     from zoo.networks.weights import check_name, find_weights
+    from zoo.runtime.writing import replacing
 
     for name in names:
         check_name(name)

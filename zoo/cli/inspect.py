@@ -25,8 +25,8 @@ def main(arguments: list[str]) -> int:
         parser.error(f"{others[0]} is no data setting, and inspect takes one PATH")
 
     from zoo.config import quoted
-    from zoo.reports.examination import examine
     from zoo.reports import inspection as report
+    from zoo.reports.examination import examine
     from zoo.reports.summary import show_table
 
     found = examine(Path(options.path).expanduser(), options.settings)

@@ -1,8 +1,7 @@
 """`roadzoo list`: what can be chosen, and what each model scored."""
 
-from zoo.config import catalogue
 from zoo.cli import parser_for
-from zoo.config import choices
+from zoo.config import catalogue, choices
 
 GROUPS = (
     "task",
@@ -38,7 +37,7 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
-def _show(table: catalogue.Table) -> None:
+def _show(table: catalogue.Scoreboard) -> None:
     lines = table.cells()
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:

@@ -42,9 +42,9 @@ def main(arguments: list[str]) -> int:
 
     import pandas as pd
 
-    from zoo.runtime.writing import write_table
     from zoo.inference.model import SIMULATED
     from zoo.runtime.progress import Progress
+    from zoo.runtime.writing import write_table
 
     model = zoo.load(options.model, options.device)
     model = model.reading(**settings)

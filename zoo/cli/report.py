@@ -20,12 +20,12 @@ def main(arguments: list[str]) -> int:
     sheet = options.out.with_suffix(".csv")
     page = options.out.with_suffix(".html") if options.out == sheet else options.out
 
-    from zoo.runtime.writing import write_table, write_text
+    from zoo.reports.summary import show_table
+    from zoo.runs import comparison_page as comparison
     from zoo.runs.comparison import compare, find_runs, heading
     from zoo.runs.finished import damaged_files
-    from zoo.runs import comparison_page as comparison
-    from zoo.reports.summary import show_table
     from zoo.runs.run_folder import is_result
+    from zoo.runtime.writing import write_table, write_text
 
     for path in (page, sheet):
         if is_result(path):

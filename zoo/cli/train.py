@@ -15,9 +15,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from zoo import UserError, config
 from zoo.cli import complain
-from zoo.runs.launchers import launch
 from zoo.config.search_path import SearchPath
-from zoo.runs.trial import Trial
+from zoo.runs.launchers import launch
+from zoo.runs.launchers.trials import TrialJob
 
 _OUR_LAUNCHERS = ("BasicLauncher", "roadzoo_launcher.Collector")
 _GROUPS = (
@@ -64,7 +64,7 @@ def main(arguments: list[str]) -> int:
     elif not flags & {"-sc", "--shell-completion"}:  # a word without = is the value of a flag
         config.check_keys(search.arguments + [word for word in words if "=" in word])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of Hydra's printer
-    trials: list[Trial] = []
+    trials: list[TrialJob] = []
     failures: list[str] = []
     launcher: dict[str, Any] = {}
 
@@ -98,7 +98,7 @@ def main(arguments: list[str]) -> int:
     return int(bool(failures))
 
 
-def _sweep(trials: list[Trial], launcher: dict[str, Any]) -> list[str]:
+def _sweep(trials: list[TrialJob], launcher: dict[str, Any]) -> list[str]:
     from zoo.runs.finished import is_finished
 
     # A finished trial is only checked against its data and shown, which needs no job.
@@ -112,7 +112,7 @@ def _sweep(trials: list[Trial], launcher: dict[str, Any]) -> list[str]:
     return failures
 
 
-def _trial(composed: DictConfig, arguments: list[str]) -> Trial:
+def _trial(composed: DictConfig, arguments: list[str]) -> TrialJob:
     state = HydraConfig.get()
     names = config.names_of(state.runtime.choices, state.overrides.task)
     settings = config.resolve_run(composed)
@@ -121,13 +121,13 @@ def _trial(composed: DictConfig, arguments: list[str]) -> Trial:
 
     folder = choose_folder(settings, names, in_sweep=state.mode == RunMode.MULTIRUN)
     if state.mode != RunMode.MULTIRUN:
-        return Trial(settings, names, folder, title=str(folder))
+        return TrialJob(settings, names, folder, title=str(folder))
     settings["cache"]["dir"] = settings["cache"]["dir"] or str(folder.parent / ".cache")
     swept = repr(
         sorted(argument for argument in arguments if not argument.startswith(("hydra", "-")))
     )
     sweep = f"{Path(folder.parent).resolve().name}-{hashlib.sha256(swept.encode()).hexdigest()[:8]}"
-    return Trial(settings, names, folder, sweep, _title(arguments))
+    return TrialJob(settings, names, folder, sweep, _title(arguments))
 
 
 def _title(arguments: list[str]) -> str:

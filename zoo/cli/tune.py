@@ -36,9 +36,9 @@ def main(arguments: list[str]) -> int:
     import pandas as pd
 
     from zoo.runs import run_folder
-    from zoo.runtime.writing import write_table, write_text
     from zoo.runs.launchers import launch
     from zoo.runs.tuning import BEST, Search, check_space
+    from zoo.runtime.writing import write_table, write_text
 
     folder = run_folder.choose_folder(settings, {"": "tune", **names}, in_sweep=False)
     search = Search(

@@ -42,8 +42,8 @@ def main(arguments: list[str]) -> int:
 
     from zoo.inference import feeds
     from zoo.inference.model import SIMULATED
-    from zoo.runtime.progress import Progress
     from zoo.inference.watcher import Watcher
+    from zoo.runtime.progress import Progress
 
     model = zoo.load(options.model, options.device)
     model = model.reading(**settings)

@@ -40,7 +40,7 @@ OmegaConf.register_new_resolver(
 
 def conf_dir() -> Path:
     """`conf/` is inside the package when installed, and beside it in a checkout."""
-    package = Path(__file__).resolve().parent
+    package = Path(__file__).resolve().parents[1]
     return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
 
 
@@ -53,19 +53,24 @@ def choices(group: str) -> dict[str, str]:
     return found
 
 
-def with_model(config: Mapping[str, Any], name: str) -> Config:
-    """`config` with another model. A backbone takes the place of a backbone, and keeps the rest.
+def recipe(task: str, model: str) -> Config:
+    """The sections that describe a model on a task, without its stack."""
+    if model not in (known := choices("model").keys() - {"best", "timm", "finetune"}):
+        raise UserError(f"There is no model {model}. Choose from: {', '.join(sorted(known))}.")
+    check_model(task, model)
+    composed = _compose([f"task={task}", f"model={model}"])
+    return {key: resolve(composed[key]) for key in _OF_A_MODEL if key in composed}
 
-    Any other model comes with its own recipe for the task, but without a stack.
-    """
-    if name not in (known := choices("model").keys() - {"best", "timm", "finetune"}):
-        raise UserError(f"There is no model {name}. Choose from: {', '.join(sorted(known))}.")
-    check_model(config["task"]["kind"], name)
-    other = compose([f"task={config['task']['kind']}", f"model={name}"])
-    if "name" in other["model"] and "name" in config.get("model", {}):
-        return {**config, "model": config["model"] | {"name": other["model"]["name"]}}
-    own: Config = {key: other[key] for key in _OF_A_MODEL if key in other}
-    return {**config, **own}
+
+def with_recipes(config: Mapping[str, Any]) -> Config:
+    """`config`, and under `recipes` that of each other model which it names, directly or not."""
+    recipes: Config = {}
+    waiting = [*(config.get("stack") or {}).get("others", ()), *config["features"]["others"]]
+    for name in waiting:
+        if name not in recipes:
+            recipes[name] = recipe(config["task"]["kind"], name)
+            waiting += recipes[name]["features"]["others"]
+    return {**config, "recipes": recipes}
 
 
 def names_of(chosen: Mapping[str, Any], overrides: Sequence[str]) -> dict[str, str]:

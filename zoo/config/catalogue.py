@@ -18,7 +18,7 @@ class Measured:
 
 
 @dataclass(frozen=True)
-class Table:
+class Scoreboard:
     metric: str
     command: str
     machine: str
@@ -32,14 +32,14 @@ class Table:
         return [head, *([row.model, row.score, *own, row.overrides] for row, own in pairs)]
 
 
-def read() -> dict[str, Table]:
+def read() -> dict[str, Scoreboard]:
     return {
-        task: Table(**own | {"rows": [Measured(**row) for row in own["rows"]]})
+        task: Scoreboard(**own | {"rows": [Measured(**row) for row in own["rows"]]})
         for task, own in json.loads(_FILE.read_text("utf-8")).items()
     }
 
 
-def write(task: str, table: Table) -> None:
+def write(task: str, table: Scoreboard) -> None:
     tables = {name: asdict(own) for name, own in (read() | {task: table}).items()}
     rounded = json.loads(json.dumps(tables), parse_float=lambda text: float(f"{float(text):.3g}"))
     _FILE.write_text(json.dumps(rounded, indent=1, ensure_ascii=False) + "\n", "utf-8")

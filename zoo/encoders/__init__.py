@@ -10,7 +10,7 @@ from torch import nn
 
 from datamodules.errors import UserError
 from datamodules.settings import Settings, find_component
-from datamodules.windows import Signals, Windows
+from datamodules.windows import InputSpec, Windows
 
 MAX_IMAGE_SIDE = 1024
 _FIT_WINDOWS = 4096
@@ -69,7 +69,7 @@ class EncoderSettings(Settings):
     gives: ClassVar[Literal["images", "signals", "features"]] = "images"
 
     @abstractmethod
-    def build(self, signals: Signals, length: int) -> Encoder: ...
+    def build(self, signals: InputSpec, length: int) -> Encoder: ...
 
     def section(self) -> dict[str, Any]:
         """The `encoder` section that gives these settings."""

@@ -3,7 +3,7 @@
 import torch
 from pydantic import Field
 
-from datamodules.windows import Signals, Windows
+from datamodules.windows import InputSpec, Windows
 from zoo.encoders import MAX_IMAGE_SIDE, EncoderSettings, ImageEncoder, spread_sample
 from zoo.encoders.codes import CODES, SignalCodes
 from zoo.encoders.scaling import median
@@ -19,7 +19,7 @@ class Bands(EncoderSettings):
     collision_share: bool
     collision_frequency: bool
 
-    def build(self, signals: Signals, length: int) -> ImageEncoder:
+    def build(self, signals: InputSpec, length: int) -> ImageEncoder:
         chosen = [code for code in CODES if getattr(self, code)]
         codes = SignalCodes(signals, chosen, self.orientation_free)
         return BandImage(codes, length, self.height, self.width)

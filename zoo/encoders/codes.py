@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from datamodules.errors import UserError
-from datamodules.windows import Signals, Windows
+from datamodules.windows import InputSpec, Windows
 from zoo.encoders import spread_sample
 from zoo.encoders.orientation import Orientation, OrientationFree
 from zoo.encoders.scaling import Scaler
@@ -31,7 +31,7 @@ class SignalCodes(nn.Module):
     table: torch.Tensor
 
     def __init__(
-        self, signals: Signals, codes: Collection[str], orientation_free: Orientation
+        self, signals: InputSpec, codes: Collection[str], orientation_free: Orientation
     ) -> None:
         super().__init__()
         self.orientation = OrientationFree(signals, orientation_free)

@@ -9,7 +9,7 @@ from torch import nn
 
 from datamodules.readers.accidents import PLACE
 from datamodules.samplers.rows import LEAST_ACCIDENTS
-from datamodules.windows import Signals, Windows
+from datamodules.windows import InputSpec, Windows
 from zoo.encoders import Encoder, EncoderSettings, spread_sample
 from zoo.encoders.scaling import Scaler
 
@@ -26,7 +26,7 @@ class Columns(EncoderSettings):
     cells_km: tuple[PositiveFloat, ...]
     smoothing: PositiveFloat
 
-    def build(self, signals: Signals, length: int) -> Encoder:
+    def build(self, signals: InputSpec, length: int) -> Encoder:
         return RowFeatures(self, signals)
 
 
@@ -36,7 +36,7 @@ class RowFeatures(Encoder):
     smooth = False
     edges: torch.Tensor
 
-    def __init__(self, settings: Columns, signals: Signals) -> None:
+    def __init__(self, settings: Columns, signals: InputSpec) -> None:
         super().__init__()
         self.settings, channels = settings, signals.channels
         names, self.counts_labels = [channel.name for channel in channels], settings.rates

@@ -7,7 +7,7 @@ from typing import Any, Self
 import torch
 from pydantic import model_validator
 
-from datamodules.windows import Signals
+from datamodules.windows import InputSpec
 from zoo.encoders.tiles import TileImage, Tiles
 
 
@@ -25,7 +25,7 @@ class FieldImage(TileImage):
     smooth = in_torch = False
 
     def __init__(
-        self, settings: Tiles, signals: Signals, length: int, field: Any, lowest: float
+        self, settings: Tiles, signals: InputSpec, length: int, field: Any, lowest: float
     ) -> None:
         super().__init__(settings, signals, length)
         self.field, self.lowest = field, lowest

@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from datamodules.windows import Signals
+from datamodules.windows import InputSpec
 from zoo.encoders.fields import FieldImage, PytsTiles
 
 
 class Gramian(PytsTiles):
     method: Literal["summation", "difference"]
 
-    def build(self, signals: Signals, length: int) -> FieldImage:
+    def build(self, signals: InputSpec, length: int) -> FieldImage:
         from pyts.image import GramianAngularField
 
         return FieldImage(self, signals, length, GramianAngularField(method=self.method), lowest=-1)

@@ -2,7 +2,7 @@
 
 import torch
 
-from datamodules.windows import Signals
+from datamodules.windows import InputSpec
 from zoo.encoders import Encoder, EncoderSettings
 from zoo.encoders.codes import SignalCodes
 from zoo.encoders.statistics import SignalFeatures
@@ -61,7 +61,7 @@ class Handcrafted(EncoderSettings):
 
     orientation_free: bool
 
-    def build(self, signals: Signals, length: int) -> Encoder:
+    def build(self, signals: InputSpec, length: int) -> Encoder:
         codes = SignalCodes(signals, ["one_hot"], self.orientation_free)
         return SignalFeatures(codes, handcrafted, MEASURES)
 

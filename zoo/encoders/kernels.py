@@ -8,7 +8,7 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch.nn import functional
 
-from datamodules.windows import Signals, Windows
+from datamodules.windows import InputSpec, Windows
 from zoo.encoders import Encoder, EncoderSettings
 from zoo.encoders.codes import SignalCodes
 from zoo.encoders.signals import UnitFrames
@@ -24,7 +24,7 @@ class Kernels(EncoderSettings):
     high_pass_hz: NonNegativeFloat
     orientation_free: bool
 
-    def build(self, signals: Signals, length: int) -> Encoder:
+    def build(self, signals: InputSpec, length: int) -> Encoder:
         codes = SignalCodes(signals, ["one_hot"], self.orientation_free)
         return KernelFeatures(
             self, UnitFrames(codes, length, length, self.high_pass_hz / signals.rate_hz)

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from datamodules.signals import SENSORS
-from datamodules.windows import Channel, Signals
+from datamodules.windows import Channel, InputSpec
 
 Orientation: TypeAlias = bool | Literal["principal"]
 
@@ -28,7 +28,7 @@ class OrientationFree(nn.Module):
     rows: torch.Tensor
     order: torch.Tensor
 
-    def __init__(self, signals: Signals, mode: Orientation = True) -> None:
+    def __init__(self, signals: InputSpec, mode: Orientation = True) -> None:
         super().__init__()
         channels = list(signals.channels)
         place = {channel.name: i for i, channel in enumerate(channels)}

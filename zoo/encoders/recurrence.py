@@ -2,7 +2,7 @@
 
 import torch
 
-from datamodules.windows import Signals, Windows
+from datamodules.windows import InputSpec, Windows
 from zoo.encoders import spread, spread_sample
 from zoo.encoders.embedding import FIT_WINDOWS, Embedding, Recurrences
 from zoo.encoders.orientation import Orientation
@@ -14,7 +14,7 @@ _NOISE_FLOOR = 0.04  # of a typical window's deviation; smaller distances look a
 class Recurrence(Tiles, Embedding):
     orientation_free: Orientation  # type: ignore[assignment]  # a plot ignores its signal's sign
 
-    def build(self, signals: Signals, length: int) -> TileImage:
+    def build(self, signals: InputSpec, length: int) -> TileImage:
         return RecurrenceImage(self, signals, length)
 
 
@@ -23,7 +23,7 @@ class RecurrenceImage(TileImage):
     smooth = False  # plots are drawn in place, and may be binary
     typical: torch.Tensor
 
-    def __init__(self, settings: Recurrence, signals: Signals, length: int) -> None:
+    def __init__(self, settings: Recurrence, signals: InputSpec, length: int) -> None:
         super().__init__(settings, signals, length)
         self.recurrences = Recurrences(settings, len(self.names), self.samples)
         self.register_buffer("typical", torch.ones(len(self.names)))

@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from pydantic import PositiveFloat
 
-from datamodules.windows import Signals, Windows
+from datamodules.windows import InputSpec, Windows
 from zoo.encoders import Encoder, EncoderSettings, feature_names, spread
 from zoo.encoders.codes import SignalCodes
 from zoo.encoders.embedding import FIT_WINDOWS, Embedding, Recurrences
@@ -18,14 +18,14 @@ class Rqa(EncoderSettings, Embedding):
     orientation_free: bool
     threshold: PositiveFloat | Literal["auto"]
 
-    def build(self, signals: Signals, length: int) -> Encoder:
+    def build(self, signals: InputSpec, length: int) -> Encoder:
         return RqaFeatures(self, signals, length)
 
 
 class RqaFeatures(Encoder):
     smooth = False
 
-    def __init__(self, settings: Rqa, signals: Signals, length: int) -> None:
+    def __init__(self, settings: Rqa, signals: InputSpec, length: int) -> None:
         super().__init__()
         self.codes = SignalCodes(signals, ["one_hot"], settings.orientation_free)
         self.recurrences = Recurrences(settings, len(self.codes.names), length)

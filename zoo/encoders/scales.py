@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import torch
 
-from datamodules.windows import Signals
+from datamodules.windows import InputSpec
 from zoo.encoders import Encoder, EncoderSettings, scaling
 from zoo.encoders.codes import SignalCodes
 from zoo.encoders.statistics import SignalFeatures, deviation
@@ -63,7 +63,7 @@ class Scales(EncoderSettings):
 
     orientation_free: bool
 
-    def build(self, signals: Signals, length: int) -> Encoder:
+    def build(self, signals: InputSpec, length: int) -> Encoder:
         codes = SignalCodes(signals, ["one_hot"], self.orientation_free)
         return SignalFeatures(codes, scale_statistics, MEASURES)
 

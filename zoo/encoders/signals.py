@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 from pydantic import PositiveInt
 
-from datamodules.windows import Signals, Windows
+from datamodules.windows import InputSpec, Windows
 from zoo.encoders import Encoder, EncoderSettings, spread_sample
 from zoo.encoders.codes import CODES, SignalCodes
 from zoo.encoders.scaling import median
@@ -24,7 +24,7 @@ class Series(EncoderSettings):
     collision_share: bool
     collision_frequency: bool
 
-    def build(self, signals: Signals, length: int) -> Encoder:
+    def build(self, signals: InputSpec, length: int) -> Encoder:
         chosen = [code for code in CODES if getattr(self, code)]
         codes = SignalCodes(signals, chosen, self.orientation_free)
         samples = min(self.samples or length, length)

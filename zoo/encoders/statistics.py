@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-from datamodules.windows import Signals, Windows
+from datamodules.windows import InputSpec, Windows
 from zoo.encoders import Encoder, EncoderSettings, feature_names
 from zoo.encoders.codes import SignalCodes
 
@@ -36,7 +36,7 @@ class Statistics(EncoderSettings):
 
     orientation_free: bool
 
-    def build(self, signals: Signals, length: int) -> Encoder:
+    def build(self, signals: InputSpec, length: int) -> Encoder:
         codes = SignalCodes(signals, ["one_hot"], self.orientation_free)
         return SignalFeatures(codes, window_statistics, STATISTICS)
 

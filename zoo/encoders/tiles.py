@@ -7,7 +7,7 @@ from pydantic import Field
 from torch.nn import functional
 
 from datamodules.errors import UserError
-from datamodules.windows import Signals, Windows
+from datamodules.windows import InputSpec, Windows
 from zoo.encoders import MAX_IMAGE_SIDE, EncoderSettings, ImageEncoder
 from zoo.encoders.codes import SignalCodes
 
@@ -24,7 +24,7 @@ class Tiles(EncoderSettings):
 class TileImage(ImageEncoder):
     """With `planes`, three signals share a tile as red, green and blue; else tiles are grey."""
 
-    def __init__(self, settings: Tiles, signals: Signals, length: int) -> None:
+    def __init__(self, settings: Tiles, signals: InputSpec, length: int) -> None:
         super().__init__()
         self.codes = SignalCodes(signals, ["one_hot"], settings.orientation_free)
         self.names, self.planes = self.codes.names, settings.planes

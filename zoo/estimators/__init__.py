@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -12,35 +11,11 @@ from pydantic import PositiveInt
 from datamodules.errors import UserError
 from datamodules.samplers import Sampler
 from datamodules.settings import Settings, find_component
-from datamodules.windows import Signals, Windows
-from zoo.runtime.cache import Cache
-from zoo.runtime.progress import Progress
+from datamodules.windows import InputSpec, Windows
+from zoo.runtime.context import Context
 
 if TYPE_CHECKING:
-    from lightning.pytorch.loggers import Logger
-
     from zoo.runtime.devices import Choice
-    from zoo.reports.figures import Figure
-
-
-@dataclass(frozen=True)
-class Context:
-    """What a run lends to an estimator while it fits."""
-
-    folder: Path  # for checkpoints; what an unfinished fit left here is picked up
-    seed: int
-    progress: Progress = field(default_factory=lambda: Progress(quiet=True))
-    logger: "Logger | None" = None
-    cache: Cache = field(default_factory=Cache)
-    report: Callable[[int, float], None] | None = (
-        None  # hears each step's validation loss; may raise
-    )
-    final: bool = True  # False: only the validation scores are wanted, so nothing is refitted
-
-    def child(self, name: str, first: bool) -> "Context":
-        """For a part of an estimator. Curves and pruning follow the first part alone."""
-        own = replace(self, folder=self.folder / name)
-        return own if first else replace(own, logger=None, report=None)
 
 
 class Node(Settings):
@@ -51,7 +26,7 @@ class Node(Settings):
     children: tuple["Node", ...] = ()
 
 
-class Features(Settings):
+class FeatureSelection(Settings):
     """The `features` section of the config."""
 
     others: tuple[str, ...]
@@ -80,7 +55,7 @@ class Part(ABC):
 
     @classmethod
     @abstractmethod
-    def load(cls, node: Node, folder: Path, signals: Signals, device: str) -> Self: ...
+    def load(cls, node: Node, folder: Path, signals: InputSpec, device: str) -> Self: ...
 
     @property
     @abstractmethod
@@ -128,10 +103,6 @@ class Part(ABC):
     def licences(self) -> list[str]:
         """Of the pretrained weights within it, a sentence for each."""
         return list(dict.fromkeys(own for child in self.children for own in child.licences()))
-
-    def figures(self, test: Windows, examples: Windows) -> list["Figure"]:
-        """After fitting: how it learned, and what it makes of the test fold and of examples."""
-        return []
 
 
 class Extractor(Part):
@@ -207,7 +178,15 @@ def build_estimator(config: Mapping[str, Any]) -> Estimator:
     return estimator
 
 
-def load_estimator(node: Node, folder: Path, signals: Signals, device: str) -> Estimator:
+def with_model(config: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """`config` with another of its `recipes`. A backbone takes only the place of a backbone."""
+    other = config["recipes"][name]
+    if "name" in other["model"] and "name" in config["model"]:
+        return {**config, "model": config["model"] | {"name": other["model"]["name"]}}
+    return {**config, **other}
+
+
+def load_estimator(node: Node, folder: Path, signals: InputSpec, device: str) -> Estimator:
     estimator: Estimator = find_part(node.kind, Estimator).load(node, folder, signals, device)
     return estimator
 

@@ -2,19 +2,17 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import safetensors.torch
 import torch
 
-from datamodules.windows import Signals, Windows
-from zoo.runtime.devices import repeatable
+from datamodules.windows import InputSpec, Windows
 from zoo.encoders import Encoder, encoder_settings
-from zoo.estimators import Context, Extractor, Features, Node
-
-if TYPE_CHECKING:
-    from zoo.reports.figures import Figure
+from zoo.estimators import Extractor, FeatureSelection, Node
+from zoo.runtime.context import Context
+from zoo.runtime.devices import repeatable
 
 _ENCODER = "encoder.safetensors"
 _VALUES_AT_ONCE = 2**19
@@ -24,7 +22,7 @@ _ELIMINATION_ROWS, _ELIMINATION_TREES, _MOST_ROUNDS = 3000, 40, 40
 class Encoded(Extractor):
     encoder: Encoder
     length: int
-    selection: Features
+    selection: FeatureSelection
     importance: np.ndarray  # of each kept feature
 
     def __init__(self, encoder: Mapping[str, Any]) -> None:
@@ -34,7 +32,7 @@ class Encoded(Extractor):
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
         extractor = cls(config["encoder"])
-        extractor.selection = Features.check(config["features"], "features")
+        extractor.selection = FeatureSelection.check(config["features"], "features")
         return extractor
 
     @property
@@ -79,7 +77,7 @@ class Encoded(Extractor):
         return Node(kind="encoded", params=params)
 
     @classmethod
-    def load(cls, node: Node, folder: Path, signals: Signals, device: str) -> Self:
+    def load(cls, node: Node, folder: Path, signals: InputSpec, device: str) -> Self:
         extractor = cls(node.params["encoder"])
         extractor.length, extractor.kept = node.params["length"], node.params["kept"]
         extractor.encoder = extractor.encoding.build(signals, extractor.length)
@@ -89,19 +87,6 @@ class Encoded(Extractor):
     def describe(self) -> str:
         count = f"{len(self.encoder.names)} features ({self.name})"
         return f"{count}." if self.kept is None else f"the best {len(self.kept)} of {count}."
-
-    def figures(self, test: Windows, examples: Windows) -> list["Figure"]:
-        if self.kept is None:
-            return []
-        from zoo.reports.figures import ranking
-
-        names = [self.encoder.names[column] for column in self.kept]
-        caption = (
-            f"Recursive elimination by a random forest kept {len(names)} of "
-            f"{len(self.encoder.names)} features on the training groups."
-        )
-        values = dict(zip(names, self.importance, strict=True))
-        return [ranking("Features that elimination kept", caption, values, "importance")]
 
     def _eliminate(self, train: Windows, keep: int, seed: int) -> None:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor

@@ -1,32 +1,41 @@
 """The network of a trained roadzoo model, trained further. It is saved as any other network."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from datamodules.errors import UserError
 from datamodules.samplers import Sampler
 from datamodules.settings import Settings
 from datamodules.windows import Windows
-from zoo.artifacts.folder import load_model
-from zoo.estimators import model_section
+from zoo.estimators import Estimator, model_section
 from zoo.estimators.neural import Neural
-from zoo.inference.model import Model
+from zoo.tasks import Task
 
 
 class Start(Settings):
     source: str
 
 
+class Trained(Protocol):
+    """The model that `model.source` names, which the caller has opened."""
+
+    sampler: Sampler
+    task: Task
+    estimator: Estimator
+    simulated: bool
+
+
 class Finetune(Neural):
-    source: Model
+    source: Trained
     earlier: Neural
     same_task: bool
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        from zoo.training.settings import Plan
+        from zoo.training.settings import TrainingPlan
 
-        source = load_model(Start.check(model_section(config), "model").source, "cpu")
+        Start.check(model_section(config), "model")
+        source: Trained = config["source"]
         earlier = next((part for part in source.estimator.walk() if isinstance(part, Neural)), None)
         if earlier is None or not earlier.gives_scores:
             raise UserError("model.source has no network to fine-tune. Train such a model anew.")
@@ -34,7 +43,7 @@ class Finetune(Neural):
             raise UserError(f"A network for {source.task.kind} cannot be fine-tuned for this task.")
         estimator = cls(earlier.settings.plain(), earlier.encoder.section())
         estimator.plan, estimator.source, estimator.earlier = (
-            Plan.from_config(config),
+            TrainingPlan.from_config(config),
             source,
             earlier,
         )

@@ -9,25 +9,25 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from datamodules.windows import Signals, Windows
-from zoo.runtime.devices import Choice, choose_device, explaining_gpu_errors, repeatable, seeded
+from datamodules.windows import InputSpec, Windows
 from zoo.encoders import encoder_settings
-from zoo.estimators import Context, Estimator, Extractor, Node, model_section
+from zoo.estimators import Estimator, Extractor, Node, model_section
 from zoo.networks import Network, network_settings
 from zoo.networks.blocks import folded
+from zoo.runtime.context import Context
+from zoo.runtime.devices import Choice, choose_device, explaining_gpu_errors, repeatable, seeded
 from zoo.runtime.process import reserve_heap
 from zoo.runtime.progress import Progress
 
 if TYPE_CHECKING:
-    from zoo.reports.figures import Figure
-    from zoo.training.settings import Plan
+    from zoo.training.settings import TrainingPlan
 
 _WEIGHTS = "weights.safetensors"
 
 
 class Neural(Estimator, Extractor):
     network: Network
-    plan: "Plan"
+    plan: "TrainingPlan"
     length: int
     _heap: object = None
 
@@ -40,10 +40,10 @@ class Neural(Estimator, Extractor):
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        from zoo.training.settings import Plan
+        from zoo.training.settings import TrainingPlan
 
         estimator = cls(model_section(config), config["encoder"])
-        estimator.plan = Plan.from_config(config)
+        estimator.plan = TrainingPlan.from_config(config)
         return estimator
 
     @explaining_gpu_errors()
@@ -89,7 +89,7 @@ class Neural(Estimator, Extractor):
         return Node(kind="neural", params=params)
 
     @classmethod
-    def load(cls, node: Node, folder: Path, signals: Signals, device: str) -> Self:
+    def load(cls, node: Node, folder: Path, signals: InputSpec, device: str) -> Self:
         estimator = cls(node.params["network"], node.params["encoder"])
         estimator.recipe = node.params["training"]
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
@@ -131,13 +131,6 @@ class Neural(Estimator, Extractor):
     def describe_features(self) -> str:
         return f"the learned features of {self.describe()}"
 
-    def figures(self, test: Windows, examples: Windows) -> list["Figure"]:
-        from zoo.reports.figures import learning_curves
-        from zoo.reports.network import jacobian
-
-        curves = learning_curves(self.history, "epoch", self.network.objective.name)
-        return [curves, *jacobian(self.network, test), *self.network.figures(examples)]
-
     @torch.inference_mode()
     def _compute(
         self, work: Callable[[torch.Tensor], torch.Tensor], windows: Windows
@@ -161,7 +154,7 @@ class Neural(Estimator, Extractor):
     def _start(self, train: Windows) -> None:
         self.network.fit(train)
 
-    def _build(self, signals: Signals, length: int, classes: int) -> None:
+    def _build(self, signals: InputSpec, length: int, classes: int) -> None:
         self.network = self.settings.build(self.encoder.build(signals, length), classes)
         self.length = length
 

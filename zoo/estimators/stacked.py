@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,15 @@ from pydantic import Field, PositiveInt
 
 from datamodules.errors import UserError
 from datamodules.settings import Settings
-from datamodules.windows import Signals, Windows
+from datamodules.windows import InputSpec, Windows
 from zoo.classifiers.trees import Trees
-from zoo.estimators import Context, Estimator, Node, build_estimator, load_estimator
-
-if TYPE_CHECKING:
-    from zoo.reports.figures import Figure
+from zoo.estimators import Estimator, Node, build_estimator, load_estimator, with_model
+from zoo.runtime.context import Context
 
 _SUREST = 1e-6  # so that no single window can outvote all others
 
 
-class Forest(Settings):
+class ForestOptions(Settings):
     trees: int = Field(ge=1, le=10_000)
     min_leaf: PositiveInt
     min_groups: PositiveInt
@@ -35,7 +33,7 @@ class Stack(Settings):
     windows: int = Field(ge=1, le=1000)
     geometric: bool
     others: tuple[str, ...]
-    forest: Forest
+    forest: ForestOptions
 
 
 class Stacked(Estimator):
@@ -46,8 +44,6 @@ class Stacked(Estimator):
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        from zoo.config import with_model
-
         settings, alone = Stack.check(config["stack"], "stack"), {**config, "stack": None}
         if settings.windows > 1 and config["sampler"]["kind"] != "windows":
             raise UserError(
@@ -119,7 +115,7 @@ class Stacked(Estimator):
         return follow
 
     def parts(self) -> dict[str, np.ndarray]:
-        names = [f"{name} alone" for name in self._names] if self.settings.others else []
+        names = [f"{name} alone" for name in self.names] if self.settings.others else []
         return dict(zip(names or ["before stacking"], self.unseen, strict=True))
 
     def save(self, folder: Path) -> Node:
@@ -132,7 +128,7 @@ class Stacked(Estimator):
         return Node(kind="stacked", params=self.settings.plain(), children=tuple(children))
 
     @classmethod
-    def load(cls, node: Node, folder: Path, signals: Signals, device: str) -> Self:
+    def load(cls, node: Node, folder: Path, signals: InputSpec, device: str) -> Self:
         bases = [
             load_estimator(child, folder / f"base{number}", signals, device)
             for number, child in enumerate(node.children)
@@ -150,15 +146,8 @@ class Stacked(Estimator):
         over = f"over the last {count} windows" if count > 1 else "over these models"
         return f"{bases} {how} {over} gives the score."
 
-    def figures(self, test: Windows, examples: Windows) -> list["Figure"]:
-        return [
-            replace(figure, title=f"{figure.title}: {name}") if self.settings.others else figure
-            for name, base in zip(self._names, self.bases, strict=True)
-            for figure in base.figures(test, examples)
-        ]
-
     @property
-    def _names(self) -> list[str]:
+    def names(self) -> list[str]:
         return [self.bases[0].name, *self.settings.others]
 
     def _unseen(self, train: Windows, held_out: Windows, context: Context, name: str) -> np.ndarray:

@@ -2,26 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from datamodules.errors import UserError
-from datamodules.windows import Signals, Windows
-from zoo.classifiers import Classifier, Labelled, build_classifier
+from datamodules.windows import InputSpec, Windows
+from zoo.classifiers import FeatureModel, Labelled, build_classifier
 from zoo.estimators import (
-    Context,
     Estimator,
     Extractor,
-    Features,
+    FeatureSelection,
     Node,
     find_part,
     model_section,
+    with_model,
 )
 from zoo.estimators.encoded import Encoded
-
-if TYPE_CHECKING:
-    from zoo.reports.figures import Figure
+from zoo.runtime.context import Context
 
 _WINDOWS_AT_ONCE = 16_384
 
@@ -29,13 +27,11 @@ _WINDOWS_AT_ONCE = 16_384
 class Tabular(Estimator):
     classes: int
 
-    def __init__(self, classifier: Classifier, sources: Sequence[Extractor]) -> None:
+    def __init__(self, classifier: FeatureModel, sources: Sequence[Extractor]) -> None:
         self.classifier, self.sources = classifier, sources
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        from zoo.config import with_model
-
         if config["classifier"]["kind"] == "none":
             classifier = build_classifier(model_section(config), "model")
         elif config["model"]["estimator"] == "tabular":
@@ -45,7 +41,7 @@ class Tabular(Estimator):
             )
         else:
             classifier = build_classifier(config["classifier"], "classifier")
-        others = Features.check(config["features"], "features").others
+        others = FeatureSelection.check(config["features"], "features").others
         shared = {"features": config["features"]}
         configs = [config, *(with_model(config, name) | shared for name in others)]
         if config["features"]["keep"] and all(c["model"]["estimator"] == "neural" for c in configs):
@@ -101,7 +97,7 @@ class Tabular(Estimator):
         return Node(kind="tabular", params=params, children=tuple(children))
 
     @classmethod
-    def load(cls, node: Node, folder: Path, signals: Signals, device: str) -> Self:
+    def load(cls, node: Node, folder: Path, signals: InputSpec, device: str) -> Self:
         sources = [
             find_part(child.kind, Extractor).load(child, _folder(folder, number), signals, device)
             for number, child in enumerate(node.children)
@@ -114,10 +110,6 @@ class Tabular(Estimator):
     def describe(self) -> str:
         sources = " Also ".join(source.describe_features() for source in self.sources)
         return f"{self.classifier.describe()} on {sources}"
-
-    def figures(self, test: Windows, examples: Windows) -> list["Figure"]:
-        seen = [figure for source in self.sources for figure in source.figures(test, examples)]
-        return [*self.classifier.figures(), *seen]
 
     def _features(self, windows: Windows) -> np.ndarray:
         return _beside([source.features(windows) for source in self.sources])

@@ -1,6 +1,6 @@
 """The impact paper's classifier: a few templates for each class, and a ratio of DTW distances."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -10,9 +10,6 @@ from datamodules.settings import Settings
 from datamodules.windows import Windows
 from zoo.estimators.neighbours import nearest_by_class
 from zoo.estimators.warping import Warping, dtw
-
-if TYPE_CHECKING:
-    from zoo.reports.figures import Figure
 
 _MOST_CANDIDATES = 200  # for each class: comparing all with all grows with the square
 
@@ -84,16 +81,6 @@ class Templates(Warping):
             f"DTW on {', '.join(self.channels)}, against {kind}each class's {settings.count} most "
             "typical frames."
         )
-
-    def figures(self, test: Windows, examples: Windows) -> list["Figure"]:
-        from zoo.reports.tasks.impact import templates
-
-        names = test.index["target"].cat.categories[: test.classes]
-        own = {name: self.templates[self.labels == label] for label, name in enumerate(names)}
-        caption = "What each frame is compared with."
-        return [
-            templates("The model's templates", caption, own, self.channels, test.signals.rate_hz)
-        ]
 
 
 COMPONENT = Templates

@@ -12,9 +12,10 @@ from dtaidistance import dtw_cc
 from scipy.special import softmax
 
 from datamodules.settings import Settings
-from datamodules.windows import Signals, Windows
+from datamodules.windows import InputSpec, Windows
 from zoo.encoders import Encoder, encoder_settings
-from zoo.estimators import Context, Estimator, Node, model_section
+from zoo.estimators import Estimator, Node, model_section
+from zoo.runtime.context import Context
 
 _FILE = "templates.safetensors"
 _FRAMES_AT_ONCE = 256
@@ -102,7 +103,7 @@ class Warping(Estimator):
         )
 
     @classmethod
-    def load(cls, node: Node, folder: Path, signals: Signals, device: str) -> Self:
+    def load(cls, node: Node, folder: Path, signals: InputSpec, device: str) -> Self:
         estimator = cls(node.params["model"], node.params["encoder"])
         estimator.length, estimator.sharpness = node.params["length"], node.params["sharpness"]
         estimator.encoder = estimator.encoding.build(signals, estimator.length)

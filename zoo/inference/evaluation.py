@@ -8,13 +8,15 @@ import pandas as pd
 from datamodules.errors import UserError
 from datamodules.recordings import Notes, Recording
 from datamodules.splits import group_key
-from zoo.inference.model import Model
+from zoo.inference.pipeline import Pipeline
 from zoo.tasks.scoring import Score, score, with_missed
 
 TRAINED_ON = "recordings or tables that the model was trained on"
 
 
-def evaluate(model: Model, lots: Iterable[Sequence[Recording]], notes: Notes) -> dict[str, Score]:
+def evaluate(
+    model: Pipeline, lots: Iterable[Sequence[Recording]], notes: Notes
+) -> dict[str, Score]:
     frames, spellings = [], dict[tuple[str, ...], str]()
 
     def group_of(recording: Recording) -> str:

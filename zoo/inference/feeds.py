@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from datamodules.tables.blocks import blocks, is_long
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
+from datamodules.tables.blocks import blocks, is_long
 from zoo.inference.watcher import MAX_LINE_BYTES, Watcher
 
 _BLOCK_BYTES, _BLOCK_ROWS = 2**18, 5000

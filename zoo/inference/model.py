@@ -5,26 +5,22 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
-from datamodules.tables.blocks import blocks, is_long
 from datamodules.errors import Refuse, ResultWarning, UserError, stop
-from datamodules.health import PROBLEM, count_problems
 from datamodules.recordings import CATEGORY, REPEATED, Notes, Recording
-from datamodules.samplers import Sampler
-from datamodules.signals import AXES, TIME
-from datamodules.sources import Reader, build_source
 from datamodules.samplers.streams import LATE, RESTARTS
-from datamodules.windows import Windows
-from zoo.estimators import Estimator
+from datamodules.signals import AXES, TIME
+from datamodules.sources import build_source
+from datamodules.tables.blocks import blocks, is_long
+from datamodules.windows import PROBLEM, Windows, count_problems
+from zoo.inference.pipeline import Pipeline
 from zoo.inference.stream import Stream
-from zoo.tasks import Task
 
 if TYPE_CHECKING:
     from zoo.tasks.scoring import Score
@@ -36,18 +32,8 @@ _GRAVE = re.compile(", since |taken as missing|restarts|trained on")  # notes th
 Input: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 
-@dataclass(frozen=True)
-class Model:
-    reader: Reader
-    sampler: Sampler
-    task: Task
-    estimator: Estimator
-    simulated: bool
-
-    @property
-    def context_s(self) -> float:
-        """How far back a prediction looks."""
-        return self.sampler.context_s(self.estimator.past_windows)
+class Model(Pipeline):
+    """A trained model, as `zoo.load` gives it."""
 
     def predict(
         self,
@@ -87,7 +73,7 @@ class Model:
 
     def events(self, source: Input, **options: Any) -> pd.DataFrame:
         """A row for each run of positive windows. Takes what `predict` does."""
-        return self.task.events(self.predict(source, **options), self._stride_s)
+        return self.task.events(self.predict(source, **options), self.stride_s)
 
     def submission(
         self,
@@ -105,9 +91,9 @@ class Model:
             for recordings, frame in model._predict(source, counted, advance, refuse):
                 alarms_s = {}
                 if frame is not None:
-                    events = self.task.events(frame, self._stride_s).sort_values("peak_score")
+                    events = self.task.events(frame, self.stride_s).sort_values("peak_score")
                     # The first positive window ends within a stride after the instant.
-                    alarms = events["alarm_s"] - self._stride_s / 2
+                    alarms = events["alarm_s"] - self.stride_s / 2
                     alarms_s = dict(zip(events["recording"], alarms, strict=True))
                 for own in recordings:
                     alarm_s = alarms_s.get(own.name)
@@ -164,28 +150,6 @@ class Model:
         told = [f"{what}: {n:,}" for what, n in (+counted).items() if _GRAVE.search(what)]
         for text in [*([SIMULATED] if self.simulated else []), *(told if notes is None else [])]:
             warnings.warn(text, ResultWarning, stacklevel=4)
-
-    def no_predictions(self) -> pd.DataFrame:
-        """The columns of `predict`, without the truth and without a row."""
-        windows = self.sampler([], Counter())
-        classes = self.task.label(windows, []).classes
-        return self.tabulate(replace(windows, classes=classes)).drop(columns="group")
-
-    @property
-    def _stride_s(self) -> float:
-        return self.sampler.context_s(1) - self.sampler.context_s(0)
-
-    def tabulate(self, windows: Windows) -> pd.DataFrame:
-        """The task's columns, which are empty for a window with a problem."""
-        if PROBLEM in windows.index:
-            usable = np.flatnonzero(windows.index[PROBLEM].isna())
-            scored = self.tabulate(windows.usable(Counter(), "")).set_axis(usable)
-            answers = scored.drop(columns=windows.index.columns, errors="ignore")
-            return self.task.arranged(windows.index, dict(answers.reindex(windows.index.index)))
-        none = np.empty((0, windows.classes) if windows.classes else 0)
-        return self.task.tabulate(
-            windows, self.estimator.predict(windows) if len(windows) else none
-        )
 
     def _read(self, source: Input, notes: Notes, refuse: Refuse) -> Iterator[Recording]:
         if isinstance(source, pd.DataFrame):

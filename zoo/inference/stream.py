@@ -3,22 +3,20 @@
 import functools
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
-from datamodules.health import PROBLEM, count_problems
 from datamodules.recordings import Notes, Recording
-from datamodules.samplers.timed import SignalSampler
 from datamodules.samplers.streams import RowStream
-
-if TYPE_CHECKING:
-    from zoo.inference.model import Model
+from datamodules.samplers.timed import SignalSampler
+from datamodules.windows import PROBLEM, count_problems
+from zoo.inference.pipeline import Pipeline
 
 Samples: TypeAlias = pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]
-Columns: TypeAlias = dict[str, np.ndarray]
+Answers: TypeAlias = dict[str, np.ndarray]
 
 
 @functools.lru_cache(maxsize=16)  # pandas is slow to make one
@@ -29,7 +27,7 @@ def _blank_index(windows: int) -> pd.DataFrame:
 class Stream:
     """Follows one recording. Rows of another, where the format names it, start afresh."""
 
-    def __init__(self, model: "Model") -> None:
+    def __init__(self, model: Pipeline) -> None:
         if not isinstance(model.sampler, SignalSampler):
             raise UserError(
                 f"A model of {model.task.kind} reads a table, not a stream. Use predict."
@@ -56,7 +54,7 @@ class Stream:
         found = [columns for piece in pieces for columns in self.feed(piece)]
         return self.table(found)
 
-    def table(self, found: Sequence[Columns]) -> pd.DataFrame:
+    def table(self, found: Sequence[Answers]) -> pd.DataFrame:
         if len(found) == 1:
             return pd.DataFrame(found[0], copy=False)
         if found:
@@ -65,7 +63,7 @@ class Stream:
             self._nothing = self.model.no_predictions()
         return self._nothing.copy(deep=False)
 
-    def feed(self, piece: Recording) -> list[Columns]:
+    def feed(self, piece: Recording) -> list[Answers]:
         """Like `push`, for rows that a reader has read."""
         if self._rows is None or self._rows.name != piece.name:
             self._rows = RowStream(self._sampler, piece.name, self.notes)
@@ -88,7 +86,7 @@ class Stream:
             self._answered = True
         return found
 
-    def _unanswered(self, count: int) -> Columns:
+    def _unanswered(self, count: int) -> Answers:
         columns = self.table([]).drop(columns=["recording", "time_s"])
         kinds = {
             name: float if own.kind in "fi" else object for name, own in columns.dtypes.items()

@@ -10,11 +10,11 @@ from typing import Any
 
 import pandas as pd
 
-from datamodules.tables.blocks import MAX_HEAD_LINES, is_data
 from datamodules.errors import UserError
-from datamodules.tables.files import InputFile
-from datamodules.health import PROBLEM
 from datamodules.recordings import READ_WITH, REORDERED, REPEATED, Notes, Recording
+from datamodules.tables.blocks import MAX_HEAD_LINES, is_data
+from datamodules.tables.files import InputFile
+from datamodules.windows import PROBLEM
 from zoo.inference.model import Model
 from zoo.inference.stream import Stream
 

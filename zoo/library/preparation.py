@@ -12,15 +12,14 @@ from datamodules.recordings import Categories, Dataset, Event, Notes, Recording
 from datamodules.samplers import build_sampler
 from datamodules.sources import Reader, Source, build_source
 from datamodules.splits import Split
-from zoo.runtime.cache import Arrays, Cache, digest
 from zoo.config import Config
-from zoo.prepare import Prepared
-from zoo.tasks import build_task
+from zoo.runtime.cache import Arrays, Cache, digest
+from zoo.tasks import Prepared, build_task
 
 _RECORD = "record"
 
 
-class Plan:
+class Preparation:
     """The sections that say what is read and how it is split. Making one checks them."""
 
     def __init__(self, config: Config) -> None:

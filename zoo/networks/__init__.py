@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import nn
@@ -11,9 +11,6 @@ from datamodules.settings import Component, build_component
 from datamodules.windows import Windows
 from zoo.encoders import Encoder
 from zoo.networks.objective import Objective
-
-if TYPE_CHECKING:
-    from zoo.reports.figures import Figure
 
 Features = tuple[torch.Tensor, ...]
 
@@ -54,10 +51,6 @@ class Network(nn.Module):
 
     def reduce_precision(self, reduced: bool) -> None:
         """Use bfloat16 in the parts that bear it and gain from it."""
-
-    @abstractmethod
-    def figures(self, examples: Windows) -> list["Figure"]:
-        """What the network sees of a task's examples."""
 
     @abstractmethod
     def describe(self) -> str:

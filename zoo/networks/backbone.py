@@ -1,6 +1,6 @@
 """A window drawn as an image, read by the early stages of an ImageNet network."""
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import torch
 from pydantic import Field, PositiveInt, field_validator
@@ -20,9 +20,6 @@ from zoo.runtime.process import without
 with without("wandb"):  # which timm looks for
     from zoo.networks.pretrained import Pretrained
     from zoo.networks.weights import check_name, licence
-
-if TYPE_CHECKING:
-    from zoo.reports.figures import Figure
 
 
 class Backbone(NetworkSettings):
@@ -107,11 +104,6 @@ class BackboneNetwork(Network):
 
     def reduce_precision(self, reduced: bool) -> None:
         self.fixed.blocks.reduced = self.trained.blocks.reduced = reduced
-
-    def figures(self, examples: Windows) -> list["Figure"]:
-        from zoo.reports.network import images
-
-        return [images(self.encoder, examples)]
 
     def describe(self) -> str:
         frozen, tuned = self.fixed.blocks, self.trained.blocks

@@ -1,19 +1,16 @@
 """What the networks share that start from random weights: a body, a dense layer and an output."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import torch
 from pydantic import Field, PositiveInt
 from torch import nn
 
 from datamodules.windows import Windows
-from zoo.encoders import Encoder, ImageEncoder
+from zoo.encoders import Encoder
 from zoo.networks import Features, Network, NetworkSettings
 from zoo.networks.objective import Objective
-
-if TYPE_CHECKING:
-    from zoo.reports.figures import Figure
 
 
 class Scratch(NetworkSettings):
@@ -38,14 +35,14 @@ class Scratch(NetworkSettings):
 
 
 class ScratchNetwork(Network):
-    fixed: "_Fixed"
+    fixed: "_Encoded"
 
     def __init__(
         self, title: str, encoder: Encoder, trained: nn.Module, objective: Objective
     ) -> None:
         super().__init__()
         self.title, self.objective = title, objective
-        self.fixed, self.trained = _Fixed(encoder), trained
+        self.fixed, self.trained = _Encoded(encoder), trained
         self.values_per_window = 16 * torch.Size(encoder.shape).numel()
 
     @property
@@ -64,11 +61,6 @@ class ScratchNetwork(Network):
     def embed(self, windows: torch.Tensor) -> torch.Tensor:
         features: torch.Tensor = self.trained.get_submodule("hidden")(self.encoder(windows))
         return features
-
-    def figures(self, examples: Windows) -> list["Figure"]:
-        from zoo.reports.network import images
-
-        return [images(self.encoder, examples)] if isinstance(self.encoder, ImageEncoder) else []
 
     def describe(self) -> str:
         count = sum(parameter.numel() for parameter in self.trained.parameters())
@@ -89,7 +81,7 @@ class Steps(nn.Module):
         return padded.mT.reshape(-1, self.count, self.size)
 
 
-class _Fixed(nn.Module):
+class _Encoded(nn.Module):
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
         self.encoder = encoder

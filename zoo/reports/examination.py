@@ -10,16 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from datamodules.errors import UserError
-from datamodules.readers.exports import is_export
-from datamodules.tables.files import InputFile, list_tables
-from datamodules.tables.headers import column_name
 from datamodules.health.scale import OtherUnit
 from datamodules.readers.accidents import OUTCOME
+from datamodules.readers.exports import is_export
 from datamodules.recordings import CATEGORY, Notes, Recording
 from datamodules.samplers import build_sampler
 from datamodules.samplers.timed import SignalSampler
 from datamodules.signals import KNOWN, TIME, convert, model_unit
 from datamodules.sources import Reader, build_source
+from datamodules.tables.files import InputFile, list_tables
+from datamodules.tables.headers import column_name
 from datamodules.tables.parsing import header_of
 from zoo import config
 

@@ -4,14 +4,18 @@ import base64
 import functools
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib.figure
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+
+from datamodules.windows import Windows
+from zoo.tasks import Prepared
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000")
@@ -34,6 +38,19 @@ class Figure:
 
     def data_uri(self) -> str:
         return f"data:image/png;base64,{base64.b64encode(self.png).decode()}"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a task draws its figures from."""
+
+    predictions: Mapping[str, pd.DataFrame]  # of the test fold: the model's, then the baselines'
+    data: Prepared
+    predict: Callable[[Windows], np.ndarray]
+
+    @property
+    def own(self) -> pd.DataFrame:
+        return next(iter(self.predictions.values()))
 
 
 def save(drawing: matplotlib.figure.Figure, target: io.BytesIO | Path) -> None:

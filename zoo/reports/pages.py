@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import jinja2
 
-from zoo import __version__
 from zoo.inference.model import Model
 from zoo.reports.figures import Figure
 from zoo.reports.summary import Summary
+from zoo.version import __version__
 
 
 def report(summary: Summary, model: Model, figures: Sequence[Figure]) -> str:

@@ -11,13 +11,12 @@ from pydantic import Field
 
 from datamodules.recordings import Notes
 from datamodules.settings import Settings
-from zoo.runs import run_folder
 from zoo.inference.model import Model
-from zoo.prepare import PARTS, Prepared
+from zoo.tasks import PARTS, Prepared
 from zoo.tasks.scoring import MIN_GROUPS, Score, cells
 
 
-class Part(Settings):
+class SplitPart(Settings):
     groups: list[str]
     windows: int
 
@@ -32,7 +31,7 @@ class Summary(Settings):
     fit_s: float
     headings: dict[str, str]
     scores: dict[str, dict[str, Score]]  # "model", then each baseline
-    split: dict[str, Part]
+    split: dict[str, SplitPart]
     notes: dict[str, int]
     predict_s: float | None = None  # for the test fold
     data_sha256: str | None = None
@@ -65,7 +64,9 @@ class Summary(Settings):
             headings={key: model.task.headings[key] for key in scores["model"]},
             scores=scores,
             split={
-                name: Part(groups=getattr(data.groups, name, []), windows=len(getattr(data, name)))
+                name: SplitPart(
+                    groups=getattr(data.groups, name, []), windows=len(getattr(data, name))
+                )
                 for name in PARTS
             },
             notes=+notes,
@@ -117,8 +118,7 @@ class Summary(Settings):
             for key, score in scores.items()
         }
 
-    def show(self, folder: Path) -> None:
-        files = [folder / name for name in run_folder.RESULTS]
+    def show(self, files: Sequence[Path]) -> None:
         lines = [
             self.caption(),
             *self.remarks,

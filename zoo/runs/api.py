@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from zoo.runs import run_folder
 from zoo import config
 from zoo.artifacts.folder import load_model
-from zoo.runs.comparison import Run
 from zoo.inference.model import Model
+from zoo.runs import run_folder
+from zoo.runs.comparison import Run
 from zoo.runs.run import run
-from zoo.tasks.scoring import Score
 from zoo.runs.trial import Trial
+from zoo.tasks.scoring import Score
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from typing import Any
 import pandas as pd
 
 from datamodules.errors import UserError
-from zoo.runs import run_folder
-from zoo.artifacts.folder import CARD
+from zoo.artifacts.manifest import CARD
 from zoo.config import spell
-from zoo.runs.finished import damaged_files
 from zoo.reports.summary import Summary
-from zoo.tasks.scoring import Score, intervals, resample, with_missed
+from zoo.runs import run_folder
+from zoo.runs.finished import damaged_files
 from zoo.tasks import Task, build_task
+from zoo.tasks.scoring import Score, intervals, resample, with_missed
 
 # These say where things are, or are checked by their outcome.
 _NOT_OF_A_RECIPE = ("split.", "data.path", "data.kind")

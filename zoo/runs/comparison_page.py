@@ -6,10 +6,10 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from zoo.runs.comparison import Entry, heading, sweeps, verdict
 from zoo.reports.figures import COLOURS, Figure, new_plot, plain_text
 from zoo.reports.pages import render
 from zoo.reports.summary import counted
+from zoo.runs.comparison import Entry, heading, sweeps, verdict
 from zoo.tasks.scoring import cells
 
 _MOST_PAIRS = 16  # recipes, beyond which a table of all pairs cannot be read

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.errors import UserError
-from zoo.artifacts.folder import CARD, MANIFEST, file_sha256, read_manifest
-from zoo.runtime.writing import write_json
-from zoo.runtime.progress import Progress
+from zoo.artifacts.manifest import CARD, MANIFEST, file_sha256, read_manifest
 from zoo.reports.summary import Summary
 from zoo.runs.run_folder import METRICS, MISSED, MODEL, PREDICTIONS, REPORT
+from zoo.runtime.progress import Progress
+from zoo.runtime.writing import write_json
 
 _EARLIER_CARD = "earlier_card.md"
 _MANIFEST, _CARD = f"{MODEL}/{MANIFEST}", f"{MODEL}/{CARD}"

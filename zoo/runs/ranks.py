@@ -17,10 +17,10 @@ import torch.multiprocessing
 from lightning.pytorch.plugins.environments import SLURMEnvironment
 
 from datamodules.errors import UserError
-from zoo.runtime.process import environment, prepare_process, quiet_loggers
 from zoo.runs.trial import Trial
+from zoo.runtime.process import environment, prepare_process, quiet_loggers
+from zoo.training.distributed import STORE
 
-_STORE = "ROADZOO_STORE"  # a file: on one machine, the processes need no open port to meet
 _LOOPBACK = {"linux": "lo", "darwin": "lo0"}  # on Windows, Gloo chooses for itself
 
 Work = Callable[[Trial, int], object]  # takes the rank
@@ -137,22 +137,6 @@ def fitting(trial: Trial) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def connect(device: torch.device) -> None:
-    """Lightning takes over the process group, and later Trainers find it ready."""
-    if torch.distributed.is_initialized():
-        return
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-    nccl = device.type == "cuda" and torch.distributed.is_nccl_available()  # Windows has none
-    size, file = int(os.environ["WORLD_SIZE"]), os.environ.get(_STORE)
-    torch.distributed.init_process_group(
-        "nccl" if nccl else "gloo",
-        store=torch.distributed.FileStore(file, size) if file else None,
-        world_size=size,
-        rank=int(os.environ["RANK"]),
-    )
-
-
 def _is_interactive() -> bool:
     """A shell from `srun --pty` is alone, whatever it reserves. Lightning goes by these names."""
     return "SLURM_PTY_PORT" in os.environ or SLURMEnvironment.job_name() in ("bash", "interactive")
@@ -160,7 +144,7 @@ def _is_interactive() -> bool:
 
 def _local_address(folder: Path) -> dict[str, str]:
     loopback = {"GLOO_SOCKET_IFNAME": _LOOPBACK[sys.platform]} if sys.platform in _LOOPBACK else {}
-    return {_STORE: str(folder / "store"), **loopback}
+    return {STORE: str(folder / "store"), **loopback}
 
 
 def _address() -> dict[str, str]:

@@ -10,31 +10,35 @@ from pydantic import Field
 from datamodules.recordings import Notes
 from datamodules.settings import Settings
 from datamodules.sources import Source
-from zoo.runs import ranks as distributed
-from zoo.runs import finished
-from zoo.library import preparation as reading
-from zoo.runs import run_folder
-from zoo.artifacts.folder import CARD, load_model, save_model
-from zoo.runtime.writing import replacing, write_table, write_text
-from zoo.runtime.devices import choose_device
-from zoo.estimators import Context, Rival, build_estimator
+from zoo.artifacts.folder import load_model, save_model
+from zoo.artifacts.manifest import CARD
+from zoo.estimators import Rival
 from zoo.inference.model import Model
-from zoo.prepare import Prepared
-from zoo.runtime.progress import Progress
+from zoo.library.preparation import Preparation
+from zoo.library.recipes import estimator_for
 from zoo.reports import pages
-from zoo.reports.figures import Figure
+from zoo.reports.figures import Evidence, Figure
+from zoo.reports.parts import part_figures
 from zoo.reports.summary import Summary
-from zoo.tasks.scoring import baselines, score, with_missed
-from zoo.tasks import Evidence
+from zoo.reports.tasks import task_figures
+from zoo.runs import finished, run_folder
+from zoo.runs.baselines import baselines
+from zoo.runs.ranks import Ranks, fitting
 from zoo.runs.tracking import Tracking
 from zoo.runs.trial import Trial
+from zoo.runtime.context import Context
+from zoo.runtime.devices import choose_device
+from zoo.runtime.progress import Progress
+from zoo.runtime.writing import replacing, write_table, write_text
+from zoo.tasks import Prepared
+from zoo.tasks.scoring import score, with_missed
 
 
 class _Seed(Settings):
     seed: int = Field(ge=0, lt=2**31)
 
 
-class Job:
+class PreparedTrial:
     """A trial with its settings checked and its data read."""
 
     source: Source
@@ -42,10 +46,10 @@ class Job:
     notes: Notes
 
     def __init__(self, trial: Trial, progress: Progress) -> None:
-        plan, config = reading.Plan(trial.config), trial.config
+        plan, config = Preparation(trial.config), trial.config
         seed = _Seed.check({"seed": config["seed"]}, "").seed
         run_folder.check_settings(trial.folder, config)
-        self.trial, self.estimator = trial, build_estimator(config)
+        self.trial, self.estimator = trial, estimator_for(config)
         self.context = Context(
             trial.folder / run_folder.CHECKPOINTS, seed, progress, cache=plan.cache
         )
@@ -73,7 +77,7 @@ class Job:
 def run(trial: Trial) -> Summary | None:
     """Train, or resume, or just show a finished run. Of several nodes, the first returns it."""
     Tracking.check(trial.config["logger"], "logger")
-    ranks = distributed.Ranks.of(trial)
+    ranks = Ranks.of(trial)
     if not finished.is_finished(trial.folder):
         ranks.run(_work)
     elif not ranks.first:
@@ -81,17 +85,17 @@ def run(trial: Trial) -> Summary | None:
     if ranks.first:
         return None
     summary = Summary.read(trial.folder / run_folder.METRICS)
-    summary.show(trial.folder)
+    summary.show([trial.folder / name for name in run_folder.RESULTS])
     return summary
 
 
 def _work(trial: Trial, rank: int) -> None:
     folder, progress = trial.folder, Progress(quiet=rank > 0)
-    job = Job(trial, progress)
+    job = PreparedTrial(trial, progress)
     if rank:
         run_folder.check_data(folder, job.data.split_fingerprint)
         if job.estimator.training_device():  # only networks share their work
-            with distributed.fitting(trial):
+            with fitting(trial):
                 job.fit(job.context)
         return
     with run_folder.claim(folder, trial.config, job.data.split_fingerprint):
@@ -104,14 +108,14 @@ def _work(trial: Trial, rank: int) -> None:
             progress.say(f"Device: {job.device}.")
         with Tracking.check(trial.config["logger"], "logger").open(trial, progress) as tracker:
             started = time.perf_counter()
-            with distributed.fitting(trial):
+            with fitting(trial):
                 unseen = job.fit(replace(job.context, logger=tracker.logger))
             summary, figures = _finish(job, unseen, time.perf_counter() - started)
             tracker.record(summary, figures, job.estimator.training_samples())
         finished.finish(folder, summary)
 
 
-def _finish(job: Job, unseen: np.ndarray, fit_s: float) -> tuple[Summary, list[Figure]]:
+def _finish(job: PreparedTrial, unseen: np.ndarray, fit_s: float) -> tuple[Summary, list[Figure]]:
     data, estimator, context, folder = job.data, job.estimator, job.context, job.trial.folder
     others = baselines(data, replace(context, folder=context.folder / "baselines"))
 
@@ -143,7 +147,7 @@ def _finish(job: Job, unseen: np.ndarray, fit_s: float) -> tuple[Summary, list[F
         if data.missed is not None:
             write_table(data.missed, folder / run_folder.MISSED)
         labelled = {summary.label(name): frame for name, frame in predictions.items()}
-        figures = task.figures(Evidence(labelled, data, model.estimator.predict))
-        figures += estimator.figures(data.test, task.examples(data.test))
+        figures = task_figures(task, Evidence(labelled, data, model.estimator.predict))
+        figures += part_figures(estimator, data.test, task.examples(data.test))
         write_text(pages.report(summary, model, figures), folder / run_folder.REPORT)
     return summary, figures

@@ -11,8 +11,8 @@ from typing import Any
 import filelock
 
 from datamodules.errors import UserError
-from zoo.runtime.writing import discard, write_json
 from zoo.config import DEFAULT_PARENT, Config
+from zoo.runtime.writing import discard, write_json
 
 RECORD, LOCK = "run.json", ".lock"
 MODEL, CHECKPOINTS, LOGS = "model", "checkpoints", "logs"

@@ -12,11 +12,11 @@ from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 from pydantic import field_validator
 
 from datamodules.settings import Settings
-from zoo.runtime.progress import Progress
 from zoo.reports.figures import Figure
 from zoo.reports.summary import Summary
 from zoo.runs.run_folder import LOGS, MODEL
 from zoo.runs.trial import Trial
+from zoo.runtime.progress import Progress
 
 _CONNECT_S = 30
 

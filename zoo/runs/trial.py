@@ -23,10 +23,3 @@ class Trial:
     def nodes(self) -> int:
         asked = self.config["trainer"]["num_nodes"]
         return asked if isinstance(asked, int) else 1
-
-    def __call__(self) -> None:
-        from zoo.runtime.process import prepare_process
-        from zoo.runs.run import run
-
-        prepare_process()
-        run(self)

@@ -22,8 +22,8 @@ from datamodules.errors import UserError
 from datamodules.settings import Settings
 from zoo import config
 from zoo.runs.journal import Journal
+from zoo.runs.launchers.trials import TrialJob
 from zoo.runtime.progress import Progress
-from zoo.runs.trial import Trial
 
 JOURNAL, BEST = "journal.log", "best"
 # These decide what is scored, or on what, so scores under two values cannot be compared.
@@ -125,10 +125,10 @@ class Search:
             )
         study.set_user_attr("identity", own)
 
-    def trial(self, overrides: list[str], folder: Path) -> Trial:
+    def trial(self, overrides: list[str], folder: Path) -> TrialJob:
         settings, names = config.compose_named([*self.overrides, *overrides])
         settings["cache"]["dir"] = settings["cache"]["dir"] or str(self.folder / ".cache")
-        return Trial(settings, names, folder, title=" ".join(overrides))
+        return TrialJob(settings, names, folder, title=" ".join(overrides))
 
     def __call__(self) -> None:
         from zoo.runtime.process import prepare_process
@@ -210,8 +210,8 @@ class Search:
             trial.set_user_attr(_OVERRIDES, overrides)
             return trial, overrides, lock
 
-    def _run(self, study: optuna.Study, trial: optuna.Trial, own: Trial) -> str:
-        from zoo.runs.run import Job
+    def _run(self, study: optuna.Study, trial: optuna.Trial, own: TrialJob) -> str:
+        from zoo.runs.run import PreparedTrial
         from zoo.tasks.scoring import validation_score
 
         def report(step: int, loss: float) -> None:
@@ -221,7 +221,7 @@ class Search:
 
         started = time.perf_counter()
         try:
-            job = Job(own, Progress(quiet=True))
+            job = PreparedTrial(own, Progress(quiet=True))
             self._require_same(study, job.data)
             value = validation_score(
                 job.data, job.fit(replace(job.context, report=report, final=False))

@@ -134,6 +134,6 @@ def digest(*parts: object) -> str:
 
 @functools.cache
 def _code() -> bytes:
-    folders = Path(__file__).parent, Path(datamodules.__file__).parent
+    folders = Path(__file__).parents[1], Path(datamodules.__file__).parent
     sources = sorted(path for folder in folders for path in folder.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()

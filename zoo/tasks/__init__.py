@@ -1,5 +1,6 @@
 """What is predicted and how it is scored, a file for each task. A task knows no model."""
 
+import hashlib
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,37 +10,41 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
-from datamodules.tables.headers import column_name
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.samplers import Sampler
 from datamodules.settings import Component, build_component
-from datamodules.splits import Split
+from datamodules.splits import Groups, Split
+from datamodules.tables.headers import column_name
 from datamodules.windows import Windows
-from zoo.prepare import Prepared
 
 if TYPE_CHECKING:
     import torch
-
-    from zoo.reports.figures import Figure
 
 
 # From how often each row counts, to the metrics. NaN: not defined.
 Scorer = Callable[[np.ndarray], dict[str, float]]
 
+PARTS = ("train", "validation", "test")
 _FIRST_COLUMNS = ["row", "recording", "time_s", "score", "prediction", "target", "group", "fold"]
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What a task draws its figures from."""
-
-    predictions: Mapping[str, pd.DataFrame]  # of the test fold: the model's, then the baselines'
-    data: Prepared
-    predict: Callable[[Windows], np.ndarray]
+class Prepared:
+    task: "Task"
+    sampler: Sampler
+    groups: Groups | None  # None: each row is its own
+    fingerprint: str  # of all the data, whichever the fold
+    train: Windows
+    validation: Windows
+    test: Windows
+    missed: pd.DataFrame | None  # labelled events of the test groups that gave no window
+    reused: int  # test recordings that the model which is fine-tuned was trained on
 
     @property
-    def own(self) -> pd.DataFrame:
-        return next(iter(self.predictions.values()))
+    def split_fingerprint(self) -> str:
+        """Of the data, and of how it is split."""
+        split = self.groups or [hashlib.sha256(getattr(self, p).ends).hexdigest() for p in PARTS]
+        return hashlib.sha256(f"{self.fingerprint}{split}".encode()).hexdigest()
 
 
 class Task(Component):
@@ -134,9 +139,6 @@ class Task(Component):
     def examples(self, windows: Windows) -> Windows:
         """A few labelled windows to show as images, each with a `caption`."""
         return windows.take(np.empty(0, int))
-
-    @abstractmethod
-    def figures(self, evidence: Evidence) -> list["Figure"]: ...
 
 
 def build_task(values: Mapping[str, Any]) -> Task:

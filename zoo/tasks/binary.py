@@ -7,9 +7,9 @@ import numpy as np
 
 from datamodules.errors import UserError
 from datamodules.windows import Windows
+from zoo.tasks import Task
 from zoo.tasks.calibration import Decision
 from zoo.tasks.metrics import Count
-from zoo.tasks import Task
 
 if TYPE_CHECKING:
     import torch

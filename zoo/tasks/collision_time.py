@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,9 @@ from pydantic import PositiveFloat
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
 from datamodules.windows import Windows
-from zoo.tasks import metrics
+from zoo.tasks import Scorer, metrics
 from zoo.tasks.calibration import Curve
-from zoo.tasks import Evidence, Scorer
 from zoo.tasks.grouped import GroupedTask
-
-if TYPE_CHECKING:
-    from zoo.reports.figures import Figure
 
 TIME_LEFT = "true_time_to_collision_s"
 
@@ -141,14 +137,6 @@ class CollisionTime(GroupedTask):
         rows = chosen.index.itertuples()
         captions = [f"{row.time_s:g} s, target {row.target:.2f}" for row in rows]
         return replace(chosen, index=chosen.index.assign(caption=captions))
-
-    def figures(self, evidence: Evidence) -> list["Figure"]:
-        from zoo.reports.tasks import collision_time as draw
-
-        return [
-            draw.approach(evidence.own, self.horizon_s),
-            draw.warnings(evidence.predictions, self.horizon_s),
-        ]
 
 
 def _r2(target: np.ndarray, error: np.ndarray, weight: np.ndarray) -> float:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,9 @@ from pydantic import NonNegativeFloat, PositiveFloat, field_validator, model_val
 from datamodules.errors import UserError
 from datamodules.recordings import Event, Recording
 from datamodules.windows import Windows
-from zoo.tasks import metrics
-from zoo.tasks import Evidence, Scorer
+from zoo.tasks import Scorer, metrics
 from zoo.tasks.binary import BinaryTask
 from zoo.tasks.grouped import GroupedTask
-
-if TYPE_CHECKING:
-    from zoo.reports.figures import Figure
 
 _CRASH, _NEAR, _CALM = "crash", "near_crash", "calm"
 _TOLERANCE = 1e-4  # of the time between samples
@@ -149,17 +145,6 @@ class CrashDetection(BinaryTask, GroupedTask):
         chosen = windows.take(np.array([windows.target.argmin(), *starts[:4]]))
         captions = np.where(chosen.target, "event", "calm")
         return replace(chosen, index=chosen.index.assign(caption=captions))
-
-    def figures(self, evidence: Evidence) -> list["Figure"]:
-        from zoo.reports.tasks import binary
-        from zoo.reports.tasks import crash_detection
-
-        own = evidence.own
-        return [
-            binary.precision_against_recall(evidence.predictions),
-            binary.reliability(own),
-            crash_detection.timelines(own, self.calibrated.threshold),
-        ]
 
     def _events(self, recording: Recording) -> list[Event] | None:
         """The events to detect. None: the recording is not scored."""

@@ -12,9 +12,8 @@ from datamodules.repeats import require_no_copies
 from datamodules.samplers import Sampler
 from datamodules.signals import CONTROLS, KNOWN
 from datamodules.splits import Split, with_one_spelling
+from zoo.tasks import Prepared, Task
 from zoo.tasks.leaks import require_no_leak
-from zoo.prepare import Prepared
-from zoo.tasks import Task
 
 
 class GroupedTask(Task):

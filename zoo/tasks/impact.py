@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,9 @@ from datamodules.errors import UserError
 from datamodules.recordings import Event, Recording
 from datamodules.samplers.impacts import PEAK
 from datamodules.windows import Windows
-from zoo.tasks.novelty import Shapes
-from zoo.tasks import Evidence, Scorer
+from zoo.tasks import Scorer
 from zoo.tasks.grouped import GroupedTask
-
-if TYPE_CHECKING:
-    from zoo.reports.figures import Figure
+from zoo.tasks.novelty import Shapes
 
 UNKNOWN = "unknown"
 _SHORTEST_EVENT_S = 0.5  # an instant cannot be expected to fall on the peak
@@ -150,20 +147,6 @@ class Impact(GroupedTask):
         rows_of = windows.index.groupby("target", observed=True).indices
         chosen = windows.take(np.array([rows[0] for rows in rows_of.values()][:6] or [0]))
         return replace(chosen, index=chosen.index.assign(caption=chosen.index["target"]))
-
-    def figures(self, evidence: Evidence) -> list["Figure"]:
-        from zoo.reports.tasks import impact as draw
-        from zoo.reports.tasks.classes import confusion
-
-        own = evidence.own.assign(prediction=evidence.own["prediction"].fillna("(missed)"))
-        labelled = own.dropna(subset="target").astype({"target": "str"})
-        others = sorted(set(labelled["prediction"]) - set(self.names))
-        figures = [draw.vehicle(labelled, self.names), confusion(labelled, [*self.names, *others])]
-        return [
-            *figures * bool(len(labelled)),
-            draw.typical_frames(evidence.data.train, self.names),
-            draw.trace(evidence.data.test, own),
-        ]
 
     def _events(self, recording: Recording) -> list[Event]:
         return [event for event in recording.events or () if event.label not in self.calm]

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
-from datamodules.tables.headers import column_name
 from datamodules.signals import KNOWN
+from datamodules.tables.headers import column_name
 from datamodules.windows import Channel, Windows
 from zoo.tasks import metrics
 

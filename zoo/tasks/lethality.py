@@ -4,27 +4,22 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
-from datamodules.tables.headers import column_name
 from datamodules.readers.accidents import DATE, INJURY, OUTCOME
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.samplers import Sampler
 from datamodules.samplers.rows import RowSampler, accidents_of
 from datamodules.splits import Split
+from datamodules.tables.headers import column_name
 from datamodules.windows import Windows
-from zoo.tasks import metrics
-from zoo.tasks.leaks import require_no_leak
-from zoo.prepare import Prepared
-from zoo.tasks import Evidence, Scorer
+from zoo.tasks import Prepared, Scorer, metrics
 from zoo.tasks.binary import BinaryTask
-
-if TYPE_CHECKING:
-    from zoo.reports.figures import Figure
+from zoo.tasks.leaks import require_no_leak
 
 _OF_HARM = re.compile(
     "injur|casualt|wound|unharmed|severity|kill|death|dead|fatal|ferid|^ilesos|ignorad|morto|herid"
@@ -132,21 +127,6 @@ class Lethality(BinaryTask):
             "validation rows, the prediction is 1. The factors behind it are associations, not "
             "causes: changing one need not change the risk."
         )
-
-    def figures(self, evidence: Evidence) -> list["Figure"]:
-        from zoo.reports.tasks import binary
-        from zoo.reports.tasks import lethality
-
-        known = evidence.data.train.join(evidence.data.validation)
-        ranking = lethality.chi_squares(known)
-        return [
-            binary.precision_against_recall(evidence.predictions),
-            binary.reliability(evidence.own),
-            lethality.chi_square_ranking(ranking),
-            lethality.permutation_importance(evidence.data.test, evidence.predict),
-            lethality.rates_by_factor(known, list(ranking.index)),
-            *lethality.cluster_map(known, getattr(evidence.data.sampler, "centres", ())),
-        ]
 
 
 COMPONENT = Lethality

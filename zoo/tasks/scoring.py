@@ -1,4 +1,4 @@
-"""The baselines beside a model, and scores with intervals."""
+"""Scores with intervals."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -6,11 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from zoo.runtime.cache import digest
-from zoo.config import with_model
-from zoo.estimators import Context, Rival, build_estimator
-from zoo.prepare import Prepared
-from zoo.tasks import Task
+from zoo.tasks import Prepared, Task
 
 MIN_GROUPS = 5
 _RESAMPLES, _MANY_GROUPS = 1000, 50_000
@@ -40,32 +36,6 @@ def cells(scores: Mapping[str, Score], keys: Iterable[str]) -> list[str]:
     return [
         format(scores[key], "d" * key.endswith("_events")) if key in scores else "" for key in keys
     ]
-
-
-def baselines(data: Prepared, context: Context) -> dict[str, Rival]:
-    """Simpler things, fitted on the training groups."""
-    config, parts = (
-        with_model({"task": {"kind": data.task.kind}}, "baseline"),
-        (data.validation, data.test),
-    )
-
-    def boost() -> dict[str, np.ndarray]:
-        boosting = build_estimator(config)
-        unseen = boosting.fit(data.train, data.validation, context)
-        return Rival(unseen, boosting.predict(data.test))._asdict()
-
-    def key() -> str:
-        contents = [piece for part in (data.train, *parts) for piece in (part.ends, part.target)]
-        return digest("baseline", config, context.seed, *data.train.identity, *contents)
-
-    rules = [data.task.rules(part) for part in parts]
-    target, classes = data.train.target, data.train.classes
-    usual = np.bincount(target, minlength=classes) / len(target) if classes else target.mean()
-    return {
-        "boosting": Rival(**context.cache.arrays(key, boost)),
-        **{name: Rival(scores, rules[1][name]) for name, scores in rules[0].items()},
-        "constant": Rival(*(np.repeat([usual], len(part), axis=0) for part in parts)),
-    }
 
 
 def with_missed(predictions: pd.DataFrame, missed: pd.DataFrame | None) -> pd.DataFrame:

@@ -11,14 +11,11 @@ from pydantic import field_validator, model_validator
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
 from datamodules.windows import Windows
-from zoo.prepare import Prepared
-from zoo.tasks import Evidence, Scorer
+from zoo.tasks import Prepared, Scorer
 from zoo.tasks.grouped import GroupedTask
 
 if TYPE_CHECKING:
     import torch
-
-    from zoo.reports.figures import Figure
 
 BINARY = ("non_vru", "vru")
 
@@ -140,13 +137,6 @@ class Vru(GroupedTask):
         rows_of = windows.index.groupby("mode").indices
         chosen = windows.take(np.array([rows[len(rows) // 2] for rows in rows_of.values()][:8]))
         return replace(chosen, index=chosen.index.assign(caption=chosen.index["mode"]))
-
-    def figures(self, evidence: Evidence) -> list["Figure"]:
-        from zoo.reports.tasks import vru as draw
-        from zoo.reports.tasks.classes import confusion
-
-        own = evidence.own
-        return [confusion(own, self.names), draw.by_mode_and_person(own), draw.timelines(own)]
 
     def _class_of(self, mode: str) -> str:
         if mode not in (*self.vulnerable, *self.not_vulnerable):

@@ -10,11 +10,11 @@ from typing import IO
 import numpy as np
 import torch
 
-from zoo.runtime.cache import digest
-from zoo.estimators import Context
 from zoo.networks import Features, Network
 from zoo.networks.blocks import folded
-from zoo.training.settings import Plan
+from zoo.runtime.cache import digest
+from zoo.runtime.context import Context
+from zoo.training.settings import TrainingPlan
 from zoo.training.views import Views
 
 Lookup = Callable[[torch.Tensor], Features]  # positions of windows to their features
@@ -37,7 +37,7 @@ class Computed:
 
 
 def feature_lookup(
-    network: Network, windows: Views, plan: Plan, context: Context, stack: ExitStack
+    network: Network, windows: Views, plan: TrainingPlan, context: Context, stack: ExitStack
 ) -> Lookup:
     """Keep the features in memory if they fit, else on disk, else not at all.
 

@@ -20,18 +20,18 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from zoo.training.data import BatchModule, Examples
 from datamodules.errors import UserError
 from datamodules.windows import Windows
-from zoo.runs import ranks as distributed
-from zoo.runtime.writing import replacing
-from zoo.estimators import Context
 from zoo.networks import Network
 from zoo.networks.blocks import channels_last
+from zoo.runtime.context import Context
 from zoo.runtime.process import quiet_loggers
+from zoo.runtime.writing import replacing
+from zoo.training import distributed
+from zoo.training.data import BatchModule, Examples
 from zoo.training.features import feature_lookup
 from zoo.training.module import Learner
-from zoo.training.settings import Plan
+from zoo.training.settings import TrainingPlan
 from zoo.training.views import Views
 
 
@@ -39,7 +39,7 @@ def train_network(
     network: Network,
     train: Windows,
     validation: Windows,
-    plan: Plan,
+    plan: TrainingPlan,
     context: Context,
     validated: Callable[[], None],
 ) -> dict[str, list[float]]:
@@ -79,7 +79,7 @@ def _fit(
     train: Examples,
     validation: Examples | None,
     epochs: int,
-    plan: Plan,
+    plan: TrainingPlan,
     context: Context,
 ) -> dict[str, list[float]]:
     checkpoint = context.folder / ("last.ckpt" if validation else "refit.ckpt")
@@ -108,7 +108,7 @@ def _fit(
 
 
 def _trainer(
-    plan: Plan, epochs: int, context: Context, callback: lightning.Callback
+    plan: TrainingPlan, epochs: int, context: Context, callback: lightning.Callback
 ) -> lightning.Trainer:
     try:
         return lightning.Trainer(
@@ -176,7 +176,9 @@ class _Epochs(lightning.Callback):
 
     _advance: Callable[[int], None]
 
-    def __init__(self, checkpoint: Path, plan: Plan, context: Context, stack: ExitStack) -> None:
+    def __init__(
+        self, checkpoint: Path, plan: TrainingPlan, context: Context, stack: ExitStack
+    ) -> None:
         self.checkpoint, self.patience = checkpoint, plan.training.patience
         self.progress, self.report, self.stack = context.progress, context.report, stack
 

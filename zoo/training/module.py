@@ -9,8 +9,8 @@ import torch
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 
 from datamodules.errors import UserError
-from zoo.runtime.devices import seed_torch
 from zoo.networks import Features, Network
+from zoo.runtime.devices import seed_torch
 from zoo.training.settings import Training
 
 _WARM_UP_SHARE = 0.15

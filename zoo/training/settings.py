@@ -13,7 +13,14 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, Positi
 
 from datamodules.errors import UserError
 from datamodules.settings import Settings
-from zoo.runtime.devices import CPU, Choice, choose_device, gains_from_bfloat16, gpu_problem, has_gpu
+from zoo.runtime.devices import (
+    CPU,
+    Choice,
+    choose_device,
+    gains_from_bfloat16,
+    gpu_problem,
+    has_gpu,
+)
 
 # Arguments that `train_network` sets itself, or that would break its epochs.
 _RESERVED = {
@@ -45,7 +52,7 @@ class Training(Settings):
     cache_memory_gb: NonNegativeFloat
 
 
-class Trainer(Settings):
+class TrainerSettings(Settings):
     """Other keys go to Lightning's Trainer as they are."""
 
     model_config = ConfigDict(extra="allow")
@@ -66,11 +73,11 @@ class Trainer(Settings):
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     """Both sections. The device is tried when it is first asked for, where the training runs."""
 
     training: Training
-    trainer: Trainer
+    trainer: TrainerSettings
 
     @cached_property
     def choice(self) -> Choice:
@@ -110,7 +117,7 @@ class Plan:
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        trainer = Trainer.check(config["trainer"], "trainer")
+        trainer = TrainerSettings.check(config["trainer"], "trainer")
         allowed = inspect.signature(lightning.Trainer.__init__).parameters.keys() - _RESERVED
         if unknown := sorted((trainer.model_extra or {}).keys() - allowed):
             raise UserError(f"trainer.{unknown[0]} is no argument of Trainer that can be set here.")

@@ -6,10 +6,17 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from zoo.reports.figures import Figure, new_plot
-from zoo.tasks.collision_time import TIME_LEFT
+from zoo.reports.figures import Evidence, Figure, new_plot
+from zoo.tasks.collision_time import TIME_LEFT, CollisionTime
 
 _FALSE_ALARM_SHARES = np.geomspace(0.002, 0.3, 30)
+
+
+def figures(task: CollisionTime, evidence: Evidence) -> list[Figure]:
+    return [
+        approach(evidence.own, task.horizon_s),
+        warnings(evidence.predictions, task.horizon_s),
+    ]
 
 
 def approach(predictions: pd.DataFrame, horizon_s: float) -> Figure:

@@ -3,10 +3,21 @@
 import matplotlib.figure
 import pandas as pd
 
-from zoo.reports.figures import COLOURS, Figure, plain_text
+from zoo.reports.figures import COLOURS, Evidence, Figure, plain_text
+from zoo.reports.tasks import binary
+from zoo.tasks.crash_detection import CrashDetection
 
 _EACH = 4
 _AROUND = 60  # windows on each side of what a panel is about
+
+
+def figures(task: CrashDetection, evidence: Evidence) -> list[Figure]:
+    own = evidence.own
+    return [
+        binary.precision_against_recall(evidence.predictions),
+        binary.reliability(own),
+        timelines(own, task.calibrated.threshold),
+    ]
 
 
 def timelines(predictions: pd.DataFrame, threshold: float) -> Figure:

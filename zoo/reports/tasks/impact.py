@@ -9,11 +9,25 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 
 from datamodules.segments import SEGMENTS
 from datamodules.windows import Windows
-from zoo.reports.figures import COLOURS, WRONG, Figure, plain_text
+from zoo.reports.figures import COLOURS, WRONG, Evidence, Figure, plain_text
+from zoo.reports.tasks.classes import confusion
+from zoo.tasks.impact import Impact
 
 _HALF = np.array([0.9, 2.0])  # of the drawn car
 _ACROSS, _MOST_CLASSES = 6, 24
 _TRACE_S = 30
+
+
+def figures(task: Impact, evidence: Evidence) -> list[Figure]:
+    own = evidence.own.assign(prediction=evidence.own["prediction"].fillna("(missed)"))
+    labelled = own.dropna(subset="target").astype({"target": "str"})
+    others = sorted(set(labelled["prediction"]) - set(task.names))
+    figures = [vehicle(labelled, task.names), confusion(labelled, [*task.names, *others])]
+    return [
+        *figures * bool(len(labelled)),
+        typical_frames(evidence.data.train, task.names),
+        trace(evidence.data.test, own),
+    ]
 
 
 def vehicle(predictions: pd.DataFrame, names: Sequence[str]) -> Figure:

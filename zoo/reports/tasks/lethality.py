@@ -13,9 +13,11 @@ from sklearn.metrics import average_precision_score
 from datamodules.readers.accidents import PLACE
 from datamodules.samplers.rows import CLUSTER
 from datamodules.windows import Channel, Windows
-from zoo.tasks.leaks import levels
+from zoo.reports.figures import COLOURS, WRONG, Evidence, Figure, new_plot, plain_text, ranking
+from zoo.reports.tasks import binary
 from zoo.reports.tasks.binary import wilson
-from zoo.reports.figures import COLOURS, WRONG, Figure, new_plot, plain_text, ranking
+from zoo.tasks.leaks import levels
+from zoo.tasks.lethality import Lethality
 
 _MOST_LEVELS, _LEAST_ROWS, _BINS = 31, 10, 10
 _FACTORS, _SHOWN_LEVELS, _MOST_BARS = 6, 24, 40
@@ -26,6 +28,19 @@ _TOGETHER = {
     **dict.fromkeys(["hour", "half_day"], "hour"),
     **dict.fromkeys(["people", "vehicles", "people_per_vehicle"], "people and vehicles"),
 }
+
+
+def figures(task: Lethality, evidence: Evidence) -> list[Figure]:
+    known = evidence.data.train.join(evidence.data.validation)
+    tests = chi_squares(known)
+    return [
+        binary.precision_against_recall(evidence.predictions),
+        binary.reliability(evidence.own),
+        chi_square_ranking(tests),
+        permutation_importance(evidence.data.test, evidence.predict),
+        rates_by_factor(known, list(tests.index)),
+        *cluster_map(known, getattr(evidence.data.sampler, "centres", ())),
+    ]
 
 
 def outcomes_by_level(windows: Windows, number: int) -> pd.DataFrame:

@@ -4,10 +4,16 @@ import matplotlib.figure
 import numpy as np
 import pandas as pd
 
-from zoo.reports.tasks.classes import grid
-from zoo.reports.figures import COLOURS, WRONG, Figure, plain_text
+from zoo.reports.figures import COLOURS, WRONG, Evidence, Figure, plain_text
+from zoo.reports.tasks.classes import confusion, grid
+from zoo.tasks.vru import Vru
 
 _MAX_TRIPS, _MAX_PEOPLE = 40, 20
+
+
+def figures(task: Vru, evidence: Evidence) -> list[Figure]:
+    own = evidence.own
+    return [confusion(own, task.names), by_mode_and_person(own), timelines(own)]
 
 
 def by_mode_and_person(predictions: pd.DataFrame) -> Figure:

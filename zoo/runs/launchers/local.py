@@ -12,7 +12,7 @@ from typing import Any, cast
 from pydantic import PositiveInt
 
 from datamodules.settings import Settings
-from zoo.runs.launchers import Job, announced, attempt
+from zoo.runs.launchers.jobs import Job, announced, attempt
 
 
 class Local(Settings):

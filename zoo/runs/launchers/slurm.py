@@ -16,7 +16,7 @@ import submitit
 from submitit.core.utils import FailedJobError, UncompletedJobError
 
 from datamodules.errors import UserError
-from zoo.runs.launchers import Job, announced, attempt
+from zoo.runs.launchers.jobs import Job, announced, attempt
 
 _QUICKEST_S, _SLOWEST_S = 1.0, 30.0
 _FILES_S = 10.0  # a shared file system may show a job's result a little after it ends

@@ -1,0 +1,54 @@
+"""The manifest: what a model folder holds, as JSON."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from datamodules.errors import UserError
+from datamodules.settings import Settings
+from zoo.artifacts.migrations import FORMAT_VERSION, migrate
+from zoo.estimators import Node
+
+MANIFEST, CARD, HUB = "manifest.json", "README.md", "hf://"
+
+
+class Manifest(Settings):
+    format_version: int
+    roadzoo_version: str
+    simulated: bool  # whether the training data was
+    context_s: float  # how far back a prediction looks
+    reader: dict[str, Any]
+    sampler: dict[str, Any]
+    task: dict[str, Any]
+    estimator: Node
+    sha256: dict[str, str]  # of each of the estimator's files
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        inner = folder / "model"
+        advice = f"Give {inner}." if (inner / MANIFEST).is_file() else "Give a run's model/ folder."
+        raise UserError(f"{folder} is no model folder: it has no {MANIFEST}. {advice}")
+    try:
+        content = json.loads(path.read_text("utf-8"))
+        newer = content["format_version"] > FORMAT_VERSION
+        content = migrate(content)
+    except (AttributeError, ValueError, KeyError, TypeError):
+        raise UserError(f"{path} is damaged, or was not written by roadzoo.") from None
+    if newer:
+        raise UserError(
+            f"{folder} has format version {content['format_version']}, and this release reads up "
+            f"to {FORMAT_VERSION}. Upgrade roadzoo."
+        )
+    manifest = Manifest.check(content, "manifest")
+    if not all(re.fullmatch(r"(\w+/)*\w+\.\w+", name) for name in manifest.sha256):
+        raise UserError(f"{path} is damaged: it lists a file outside its folder.")
+    return manifest
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

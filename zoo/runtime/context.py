@@ -1,0 +1,32 @@
+"""What a run lends to whatever it fits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from zoo.runtime.cache import Cache
+from zoo.runtime.progress import Progress
+
+if TYPE_CHECKING:
+    from lightning.pytorch.loggers import Logger
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a run lends to an estimator while it fits."""
+
+    folder: Path  # for checkpoints; what an unfinished fit left here is picked up
+    seed: int
+    progress: Progress = field(default_factory=lambda: Progress(quiet=True))
+    logger: "Logger | None" = None
+    cache: Cache = field(default_factory=Cache)
+    report: Callable[[int, float], None] | None = (
+        None  # hears each step's validation loss; may raise
+    )
+    final: bool = True  # False: only the validation scores are wanted, so nothing is refitted
+
+    def child(self, name: str, first: bool) -> "Context":
+        """For a part of an estimator. Curves and pruning follow the first part alone."""
+        own = replace(self, folder=self.folder / name)
+        return own if first else replace(own, logger=None, report=None)
