@@ -52,9 +52,9 @@ class FeatureModel(ABC):
     def fit(self, train: Labelled, validation: Labelled, context: Context) -> np.ndarray:
         """Returns the validation scores. Those groups settle a grid search, or when to stop."""
 
+    @abstractmethod
     def refit(self, both: Labelled, context: Context) -> None:
-        """Learn again, as `fit` settled, from both parts. For those with a setting `refit`."""
-        raise NotImplementedError
+        """Learn again from both parts, with the settings that `fit` chose."""
 
     @abstractmethod
     def predict(self, features: np.ndarray) -> np.ndarray:

@@ -32,15 +32,7 @@ class Forest(FeatureModel):
         best: tuple[float, np.ndarray] | None = None
         with context.progress.bar("Forests", len(settings.min_leaf)) as advance:
             for min_leaf in settings.min_leaf:
-                forest = grow_forest(
-                    train,
-                    context.seed,
-                    n_estimators=max(settings.trees),
-                    min_samples_leaf=min_leaf,
-                    max_features=settings.feature_share,
-                    max_samples=min(settings.max_rows, len(train.windows)),
-                    **({"criterion": settings.criterion} if self.classes else {}),
-                )
+                forest = self._grow(train, max(settings.trees), min_leaf, context.seed)
                 # A smaller forest is the start of the largest. Of equals, the smaller is kept.
                 for count in sorted(settings.trees, reverse=True):
                     del forest.estimators_[count:]
@@ -51,6 +43,10 @@ class Forest(FeatureModel):
                 advance(1)
         assert best
         return best[1]
+
+    def refit(self, both: Labelled, context: Context) -> None:
+        count, min_leaf = len(self.trees.roots), int(self.trees.min_leaf[0])
+        self.trees = Trees.of(self._grow(both, count, min_leaf, context.seed))
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         return self.trees.scores(features, self.classes)
@@ -64,6 +60,17 @@ class Forest(FeatureModel):
     def describe(self) -> str:
         kind = "bagged trees" if self.settings.feature_share == 1 else "trees in a random forest"
         return f"{len(self.trees.roots)} {kind} (leaves of {self.trees.min_leaf[0]} up)"
+
+    def _grow(self, train: Labelled, count: int, min_leaf: int, seed: int) -> Any:
+        return grow_forest(
+            train,
+            seed,
+            n_estimators=count,
+            min_samples_leaf=min_leaf,
+            max_features=self.settings.feature_share,
+            max_samples=min(self.settings.max_rows, len(train.windows)),
+            **({"criterion": self.settings.criterion} if self.classes else {}),
+        )
 
 
 def grow_forest(train: Labelled, seed: int, **options: Any) -> Any:

@@ -27,13 +27,16 @@ class Linear(FeatureModel):
     weights: np.ndarray  # (features + 1,), the offset last
 
     def fit(self, train: Labelled, validation: Labelled, context: Context) -> np.ndarray:
-        rows = np.random.default_rng(context.seed).permutation(len(train.windows))[:_MOST_ROWS]
-        features, target, found = train.features[rows], train.windows.target[rows], []
+        found = []
         for smoothing in self.settings.smoothing:
-            self.weights = self._solve(features, target, smoothing)
-            found.append((validation.loss(self.predict(validation.features)), self.weights))
-        self.weights = min(found, key=lambda pair: pair[0])[1]
+            self.weights = self._solve(train, smoothing, context.seed)
+            loss = validation.loss(self.predict(validation.features))
+            found.append((loss, self.weights, smoothing))
+        _, self.weights, self._smoothing = min(found, key=lambda tried: tried[0])
         return self.predict(validation.features)
+
+    def refit(self, both: Labelled, context: Context) -> None:
+        self.weights = self._solve(both, self._smoothing, context.seed)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         chances = expit(features.astype(float) @ self.weights[:-1] + self.weights[-1])
@@ -48,10 +51,12 @@ class Linear(FeatureModel):
     def describe(self) -> str:
         return "Logistic regression" if self.settings.method == "logistic" else "Naive Bayes"
 
-    def _solve(self, features: np.ndarray, target: np.ndarray, smoothing: float) -> np.ndarray:
+    def _solve(self, train: Labelled, smoothing: float, seed: int) -> np.ndarray:
         from sklearn.linear_model import LogisticRegression
         from sklearn.naive_bayes import MultinomialNB
 
+        rows = np.random.default_rng(seed).permutation(len(train.windows))[:_MOST_ROWS]
+        features, target = train.features[rows], train.windows.target[rows]
         if self.settings.method == "logistic":
             fitted = LogisticRegression(C=1 / smoothing, solver="newton-cholesky")
             fitted.fit(features.astype(float), target)

@@ -120,8 +120,8 @@ class Extractor(Part):
         """The same, of the windows that it was fitted on."""
         return self.features(train)
 
-    def refit_features(self, both: Windows) -> bool:
-        """Learn from the validation windows too, if that is quick and pays. Says if it did."""
+    def refit_features(self, train: Windows, validation: Windows, context: Context) -> bool:
+        """Learn from the validation windows too, if that pays or is asked for. Says if it did."""
         return False
 
     def describe_features(self) -> str:

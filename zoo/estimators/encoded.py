@@ -55,9 +55,9 @@ class Encoded(Extractor):
         self.encoder.hide_own_labels(train, features)
         return features if self.kept is None else features[:, self.kept]
 
-    def refit_features(self, both: Windows) -> bool:
+    def refit_features(self, train: Windows, validation: Windows, context: Context) -> bool:
         if self.encoder.counts_labels:
-            self.encoder.fit(both)
+            self.encoder.fit(train.join(validation))
         return self.encoder.counts_labels
 
     @repeatable()

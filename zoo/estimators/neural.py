@@ -63,12 +63,18 @@ class Neural(Estimator, Extractor):
             self.history = train_network(
                 self.network, train, validation, self.plan, context, validated
             )
-        self.recipe = self.plan.public() | ({} if context.final else {"refit": False}) | self.notes
+        refit = context.refits(self.plan.training.refit)
+        self.recipe = self.plan.public() | {"refit": refit} | self.notes
         self._ready(self.plan.device)
         return scores[0]
 
     def fit_features(self, train: Windows, validation: Windows, context: Context) -> None:
         self.fit(train, validation, replace(context, final=False))
+
+    def refit_features(self, train: Windows, validation: Windows, context: Context) -> bool:
+        if context.use_all_groups:
+            self.fit(train, validation, context)  # goes on from the checkpoint of `fit_features`
+        return context.use_all_groups
 
     def predict(self, windows: Windows) -> np.ndarray:
         return self._compute(self._inference, windows).astype(float)

@@ -65,17 +65,17 @@ class Tabular(Estimator):
 
     def fit(self, train: Windows, validation: Windows, context: Context) -> np.ndarray:
         self.classes = train.classes
-        for number, source in enumerate(self.sources):
-            source.fit_features(train, validation, context.child(f"source{number}", not number))
+        sources = {s: context.child(f"source{n}", not n) for n, s in enumerate(self.sources)}
+        for source, inner in sources.items():
+            source.fit_features(train, validation, inner)
         with context.progress.bar("Features"):
             known, unseen = self._known(train), Labelled(self._features(validation), validation)
         alone = all(isinstance(source, Encoded) for source in self.sources)
         scores = self.classifier.fit(known, unseen, context.child("classifier", alone))
-        if context.final and getattr(self.classifier.settings, "refit", False):
-            both = train.join(validation)
-            if [source for source in self.sources if source.refit_features(both)]:
+        if context.refits(getattr(self.classifier.settings, "refit", False)):
+            if [s for s, inner in sources.items() if s.refit_features(train, validation, inner)]:
                 del known, unseen
-                self.classifier.refit(self._known(both), context)
+                self.classifier.refit(self._known(train.join(validation)), context)
             else:
                 self.classifier.refit(known.join(unseen), context)
         return scores

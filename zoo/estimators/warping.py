@@ -77,7 +77,7 @@ class Warping(Estimator):
         truth = np.eye(train.classes)[validation.target]
         errors = [np.square(softmax(-s * distances, axis=1) - truth).sum() for s in _SHARPNESS]
         self.sharpness = float(_SHARPNESS[np.argmin(errors)])
-        if self.settings.refit:
+        if context.refits(self.settings.refit):
             self.choose(train.join(validation), context.seed)
         return np.asarray(softmax(-self.sharpness * distances, axis=1))
 

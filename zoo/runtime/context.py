@@ -25,6 +25,11 @@ class Context:
         None  # hears each step's validation loss; may raise
     )
     final: bool = True  # False: only the validation scores are wanted, so nothing is refitted
+    use_all_groups: bool = False  # learn from the validation groups too, whatever the recipe says
+
+    def refits(self, by_recipe: bool) -> bool:
+        """Whether a part learns again, with the validation groups, once they have tuned it."""
+        return self.final and (by_recipe or self.use_all_groups)
 
     def child(self, name: str, first: bool) -> "Context":
         """For a part of an estimator. Curves and pruning follow the first part alone."""

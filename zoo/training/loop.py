@@ -67,9 +67,11 @@ def train_network(
         parts = examples(every[:, : len(train)].flatten()), examples(every[0, len(train) :])
         history = _fit(network, *parts, plan.trainer.max_epochs, plan, context)
         validated()
-        if plan.training.refit and context.final:
+        if context.refits(plan.training.refit):
             network.trained.load_state_dict(start)
             epochs, quiet = len(history["training"]), replace(context, logger=None)
+            if not plan.training.refit:  # such a recipe relies on going back to its best epoch
+                epochs = 1 + int(np.argmin(history["validation"]))
             _fit(network, examples(every.flatten()), None, epochs, plan, quiet)
     return history
 
