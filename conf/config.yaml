@@ -22,7 +22,7 @@ output_dir: null # null: a folder inside outputs/, named after the settings
 seed: 0 # moves the weights and the order of batches, not the split
 
 split:
-  fold: 0 # the test set
+  fold: 0 # the test set; all: test on every fold, then fit on everything
   folds: null # null: the data's folds.csv if it has one, else 5
   file: null # a group,fold table; groups that it lacks are left out
   seed: 0

@@ -5,9 +5,10 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, field_validator
 
 from datamodules.errors import UserError
 from datamodules.recordings import Notes, Recording
@@ -15,7 +16,8 @@ from datamodules.settings import Settings
 from datamodules.tables.files import InputFile, natural_order
 from datamodules.tables.parsing import read_named
 
-_FOLDS = 5
+ALL = "all"  # as `split.fold`: test on every fold, then fit on everything
+_FOLDS, _FEWEST_GROUPS = 5, 3
 
 
 def group_key(name: str) -> tuple[str, ...]:
@@ -41,14 +43,34 @@ class Groups:
 
 
 class Split(Settings):
-    """The `split` section of the config."""
+    """The `split` section of the config. With `fold="all"`, the test part is empty."""
 
-    fold: NonNegativeInt
+    fold: NonNegativeInt | Literal["all"]
     folds: int | None = Field(ge=2)
     file: str | None
     seed: NonNegativeInt
     validation_share: float = Field(gt=0, lt=1)
     test_from: datetime.date | None = None
+    pooled: bool = False  # this fold is scored together with the others, so it may lack a class
+
+    @field_validator("fold", mode="before")
+    @classmethod
+    def _one_message(cls, fold: Any) -> Any:
+        if fold != ALL and not str(fold).isdecimal():
+            raise ValueError(f"{fold} is neither a whole number from 0 nor {ALL}.")
+        return fold
+
+    def members(
+        self, strata: Mapping[str, frozenset[str]], table: Path | None
+    ) -> dict[int, list[str]]:
+        """The groups of each fold that has any. Takes what a call does."""
+        table = self._table(table)
+        fold_of = self._read(table, strata) if table else self._deal(strata)
+        listed = sorted(fold_of, key=natural_order)
+        return {
+            fold: [group for group in listed if fold_of[group] == fold]
+            for fold in sorted(set(fold_of.values()))
+        }
 
     def __call__(
         self, strata: Mapping[str, frozenset[str]], table: Path | None, notes: Notes
@@ -57,17 +79,15 @@ class Split(Settings):
 
         `table` is the data's own fold table: it is used unless `file` or `folds` is set.
         """
-        if self.file is not None:
-            table = Path(self.file).expanduser()
-        elif self.folds is not None:
-            table = None
-        folds = self._read(table, strata) if table else self._deal(strata)
-        notes["groups that the fold table lacks left out"] += len(strata.keys() - folds.keys())
-        listed = sorted(strata.keys() & folds.keys(), key=natural_order)
-        test = [group for group in listed if folds[group] == self.fold]
-        rest = {group: strata[group] for group in listed if folds[group] != self.fold}
-        if not test:
-            present = ", ".join(map(str, sorted({folds[group] for group in listed}))) or "none"
+        folds, table = self.members(strata, table), self._table(table)
+        notes["groups that the fold table lacks left out"] += len(strata) - sum(
+            map(len, folds.values())
+        )
+        test = [] if self.fold == "all" else folds.get(self.fold, [])
+        others = [group for fold in folds.keys() - {self.fold} for group in folds[fold]]
+        rest = {group: strata[group] for group in sorted(others, key=natural_order)}
+        if not test and (self.fold != ALL or not folds):
+            present = ", ".join(map(str, folds)) or "none"
             raise UserError(
                 f"split.fold={self.fold} holds none of the data's groups"
                 f"{f' in {table}' if table else ''}. Folds that do: {present}."
@@ -78,9 +98,9 @@ class Split(Settings):
             validation.update(members[: min(count, len(members) - 1)])
         for group in [group for members in self._shuffled(rest) for group in members]:
             # Add a group that brings a class which validation lacks, if training can spare it.
-            others = [rest[other] for other in rest.keys() - validation - {group}]
+            spared = [rest[other] for other in rest.keys() - validation - {group}]
             covered = frozenset().union(*(rest[chosen] for chosen in validation))
-            if not rest[group] <= covered and rest[group] <= frozenset().union(*others):
+            if not rest[group] <= covered and rest[group] <= frozenset().union(*spared):
                 validation.add(group)
         if not validation:
             raise UserError(
@@ -90,18 +110,25 @@ class Split(Settings):
         train = [group for group in rest if group not in validation]
         return Groups(train, [group for group in rest if group in validation], test)
 
+    @property
+    def row_folds(self) -> range:
+        """The folds into which a table's rows are dealt."""
+        if self.file:
+            raise UserError("split.file deals groups, and a table has none. Use split.folds.")
+        if self.test_from and self.fold:
+            raise UserError("split.test_from makes one test set, so it needs split.fold=0.")
+        return range(self.folds or _FOLDS)
+
     def rows(
         self, target: np.ndarray, days: np.ndarray | None, notes: Notes
     ) -> dict[str, np.ndarray]:
         """The rows of each part of a table. `target` is 0, 1 or NaN, and `days` count from 1970."""
         from sklearn.model_selection import StratifiedKFold, train_test_split
 
-        rows, folds = np.flatnonzero(~np.isnan(target)), self.folds or _FOLDS
-        if self.file:
-            raise UserError("split.file deals groups, and a table has none. Use split.folds.")
+        rows, folds = np.flatnonzero(~np.isnan(target)), len(self.row_folds)
         if self.test_from:
-            if days is None or self.fold:
-                raise UserError("split.test_from needs data.columns.date, and split.fold=0.")
+            if days is None:
+                raise UserError("split.test_from needs data.columns.date.")
             notes["rows without a date left out"] += int(np.isnan(days[rows]).sum())
             first = (self.test_from - datetime.date(1970, 1, 1)).days
             earlier, test = rows[days[rows] < first], rows[days[rows] >= first]
@@ -110,25 +137,36 @@ class Split(Settings):
                 earlier, [round(len(earlier) * (1 - self.validation_share))]
             )
         else:
-            if self.fold >= folds:
+            if self.fold not in (ALL, *range(folds)):
                 raise UserError(f"split.fold={self.fold} is not among the {folds} folds, from 0.")
             if (rarer := np.bincount(target[rows].astype(int), minlength=2).min()) < max(10, folds):
                 raise UserError(f"The rarer outcome has {rarer} rows, and needs {max(10, folds)}.")
-            dealt = StratifiedKFold(folds, shuffle=True, random_state=self.seed)
-            rest, test = (rows[part] for part in list(dealt.split(rows, target[rows]))[self.fold])
+            rest, test = rows, rows[:0]
+            if self.fold != "all":
+                dealer = StratifiedKFold(folds, shuffle=True, random_state=self.seed)
+                dealt = list(dealer.split(rows, target[rows]))
+                rest, test = (rows[part] for part in dealt[self.fold])
             count = int(np.clip(round(self.validation_share * len(rest)), 2, len(rest) - 2))
             train, validation = train_test_split(
                 rest, test_size=count, stratify=target[rest], random_state=self.seed
             )
         return {"train": np.sort(train), "validation": np.sort(validation), "test": test}
 
+    def _table(self, of_the_data: Path | None) -> Path | None:
+        if self.file is not None:
+            return Path(self.file).expanduser()
+        return of_the_data if self.folds is None else None
+
     def _deal(self, strata: Mapping[str, frozenset[str]]) -> dict[str, int]:
         folds = self.folds or _FOLDS
-        if len(strata) < max(folds, 3):
-            advice = f", or set split.folds={len(strata)}" if len(strata) >= 3 else ""
+        if self.pooled or self.fold == ALL:  # with fewer groups than folds, each group is one
+            folds = min(folds, max(len(strata), _FEWEST_GROUPS))
+        if len(strata) < (needed := max(folds, _FEWEST_GROUPS)):
+            enough = len(strata) >= _FEWEST_GROUPS
+            advice = f", or set split.folds={len(strata)}" if enough else ""
             raise UserError(
                 f"Too few groups: the data has {len(strata)}, and {folds} folds with validation "
-                f"need {max(folds, 3)}. Add vehicles or people{advice}."
+                f"need {needed}. Add vehicles or people{advice}."
             )
         order = [group for members in self._shuffled(strata) for group in members]
         return {group: position % folds for position, group in enumerate(order)}

@@ -92,6 +92,14 @@ def test_a_sweep_outlives_a_failed_trial_and_is_not_done_twice(on_study, tmp_pat
     assert "invalid partition" in refused.refusal().lower()
 
 
+def test_folds_are_jobs_and_the_final_fits_follow(on_study, tmp_path):
+    sweep = ["-m", "model=baseline", *on_study, "split.fold=all", "split.folds=3", "seed=0,1"]
+    result = finish(start(*sweep, "output_dir=sweep", *ON_SLURM, cwd=tmp_path))
+    assert result.code == 0, result.err
+    assert result.err.index("Submitted 6 jobs") < result.err.index("Submitted 2 jobs")
+    assert len(list(tmp_path.glob("sweep/*/model"))) == 2
+
+
 @pytest.mark.parametrize("devices", [1, 2])
 def test_a_requeued_job_resumes_to_the_same_weights(on_study, tmp_path, devices):
     command = [*on_study, *QUICK, "trainer.max_epochs=40", "training.patience=40"]

@@ -29,6 +29,19 @@ def test_no_group_is_in_two_splits_and_each_is_tested_once(hit, calm, folds, see
     assert sorted(tested) == sorted(strata)
 
 
+@given(st.integers(3, 12), st.integers(2, 8), st.integers(0, 99))
+def test_all_folds_test_each_group_once_and_the_final_fit_gets_them_all(count, folds, seed):
+    strata = {str(group): frozenset("a") for group in range(max(count, 4 if folds == 2 else 3))}
+    whole = split(fold="all", folds=folds, seed=seed)
+    members, final = whole.members(strata, None), whole(strata, None, Counter())
+    assert len(members) == min(folds, len(strata))
+    assert sorted(group for groups in members.values() for group in groups) == sorted(strata)
+    assert (sorted(final.train + final.validation), final.test) == (sorted(strata), [])
+    for fold, groups in members.items():
+        one = split(fold=fold, folds=folds, seed=seed, pooled=True)
+        assert one(strata, None, Counter()).test == groups
+
+
 def test_the_order_of_groups_does_not_matter_but_the_seed_does():
     backwards = dict(reversed(STRATA.items()))
     assert split()(STRATA, None, Counter()) == split()(backwards, None, Counter())

@@ -130,7 +130,7 @@ class RowSampler(Sampler):
         self, train: Windows, validation: Windows, seed: int
     ) -> tuple[Windows, Windows]:
         """SMOTE multiplies the fatal rows, and then the others are thinned."""
-        if not self.smote:
+        if not self.smote or train.target.sum() < 2:  # SMOTE draws between two rows
             return train, validation
         from imblearn.over_sampling import SMOTE, SMOTEN, SMOTENC
         from imblearn.under_sampling import RandomUnderSampler

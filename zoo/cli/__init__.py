@@ -16,7 +16,7 @@ COMMANDS = {
     "train": "train a model and score it on held-out groups",
     "predict": "run a trained model on recordings",
     "evaluate": "score a trained model on new labelled data",
-    "report": "compare runs on one page and in one CSV file",
+    "report": "compare runs on one page, and as CSV, Markdown and LaTeX",
     "tune": "search for settings on validation data, then train the best",
     "watch": "predict live, from standard input or UDP",
     "export": "write a model's network as one ONNX file",

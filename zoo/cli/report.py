@@ -1,4 +1,4 @@
-"""`roadzoo report`: runs gathered into one page and one CSV file."""
+"""`roadzoo report`: runs gathered into one page, with its table as CSV, Markdown and LaTeX."""
 
 from pathlib import Path
 
@@ -12,13 +12,16 @@ def main(arguments: list[str]) -> int:
         "runs", nargs="+", type=Path, metavar="RUN", help="a run, or a folder of runs"
     )
     parser.add_argument(
-        "--out", type=Path, default="comparison.html", help="the page; the CSV file goes beside it"
+        "--out",
+        type=Path,
+        default="comparison.html",
+        help="the page; its table goes beside it, as .csv, .md and .tex",
     )
     options = parser.parse_intermixed_args(arguments)
     if options.out.is_dir():
         raise UserError(f"--out {options.out} is a folder. Name a file.")
-    sheet = options.out.with_suffix(".csv")
-    page = options.out.with_suffix(".html") if options.out == sheet else options.out
+    tables = sheet, markdown, latex = [options.out.with_suffix(s) for s in (".csv", ".md", ".tex")]
+    page = options.out.with_suffix(".html") if options.out in tables else options.out
 
     from zoo.reports.summary import show_table
     from zoo.runs import comparison_page as comparison
@@ -30,10 +33,12 @@ def main(arguments: list[str]) -> int:
     for path in (page, sheet):
         if is_result(path):
             raise UserError(f"{path} is one of a run's own files. Choose another --out.")
-    if sheet.is_file() and not sheet.read_bytes().startswith(b"rank,model,"):
-        raise UserError(
-            f"{sheet} is no earlier comparison, and would be lost. Choose another --out."
-        )
+    for path in filter(Path.is_file, tables):
+        mark = "rank,model," if path == sheet else comparison.MARK
+        if mark.encode() not in path.read_bytes().partition(b"\n")[0]:
+            raise UserError(
+                f"{path} is no earlier comparison, and would be lost. Choose another --out."
+            )
     runs, unfinished = find_runs(options.runs)
     for folder in unfinished:
         complain(f"{folder} is left out: its run has not finished.")
@@ -43,6 +48,8 @@ def main(arguments: list[str]) -> int:
     page.parent.mkdir(parents=True, exist_ok=True)
     write_text(comparison.page(entries), page)
     write_table(comparison.table(entries), sheet)
-    rows = [[*row[:4], *row[-3:]] for row in comparison.rows(entries)]
-    show_table(heading(entries).title(), rows, comparison.caption(entries), [page, sheet])
+    write_text(comparison.markdown(entries), markdown)
+    write_text(comparison.latex(entries), latex)
+    rows = comparison.brief_rows(entries)
+    show_table(heading(entries).title(), rows, comparison.caption(entries), [page, *tables])
     return 0

@@ -17,7 +17,7 @@ from zoo import UserError, config
 from zoo.cli import complain
 from zoo.config.search_path import SearchPath
 from zoo.runs.launchers import launch
-from zoo.runs.launchers.trials import TrialJob
+from zoo.runs.launchers.trials import TrialJob, launch_trials
 
 _OUR_LAUNCHERS = ("BasicLauncher", "roadzoo_launcher.Collector")
 _GROUPS = (
@@ -105,7 +105,7 @@ def _sweep(trials: list[TrialJob], launcher: dict[str, Any]) -> list[str]:
     finished = [trial for trial in trials if is_finished(trial.folder)]
     parent = trials[0].folder.parent if trials[0].sweep else trials[0].folder
     failures = launch(finished, {}, parent)
-    failures += launch([trial for trial in trials if trial not in finished], launcher, parent)
+    failures += launch_trials([t for t in trials if t not in finished], launcher, parent)
     done = sum(is_finished(trial.folder) for trial in trials)
     advice = f" Compare them: roadzoo report {parent}" * (done > 1)
     print(f"{done} of {len(trials)} trials are finished.{advice}", file=sys.stderr)

@@ -30,6 +30,11 @@ def main(arguments: list[str]) -> int:
     from zoo import config
 
     settings, names = config.compose_named(options.overrides)
+    if settings["split"]["fold"] == "all":
+        raise UserError(
+            "A search with split.fold=all would choose settings on groups that are tested later. "
+            "Search on one fold."
+        )
     launcher = config.launcher_of(options.overrides)
     fixed = [own for own in options.overrides if not re.match(r"\+*hydra(?!\.searchpath=)", own)]
 

@@ -32,12 +32,14 @@ class Preparation:
 
     def read(self) -> tuple[Source, Prepared, Notes]:
         """Also gives the source as its files settled it, and what was repaired."""
-        if self.cache.dir:
-            arrays = self.cache.arrays(self._key, lambda: _pack(*self._load()))
-            source, dataset, notes = _unpack(arrays, self.source)
-        else:
-            source, dataset, notes = self._load()
+        source, dataset, notes = self.load()
         return source, self.task.prepare(dataset, self.split, self.sampler, notes), notes
+
+    def load(self) -> tuple[Source, Dataset, Notes]:
+        """As `read`, but gives the recordings, before they are split and cut."""
+        if not self.cache.dir:
+            return self._load()
+        return _unpack(self.cache.arrays(self._key, lambda: _pack(*self._load())), self.source)
 
     def _load(self) -> tuple[Source, Dataset, Notes]:
         notes: Notes = Counter()

@@ -42,7 +42,11 @@ class Figure:
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a task draws its figures from."""
+    """What a task draws its figures from.
+
+    With `split.fold=all`, `predictions` pool the folds and `data` is what the final model learned
+    from, but `data.test` and `predict` are the first fold's: the final model has seen every group.
+    """
 
     predictions: Mapping[str, pd.DataFrame]  # of the test fold: the model's, then the baselines'
     data: Prepared

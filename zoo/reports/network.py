@@ -18,8 +18,8 @@ def jacobian(network: Network, test: Windows) -> list[Figure]:
         return []
     estimated = "" if network.encoder.smooth else ", estimated by finite differences"
     caption = (
-        "How much the network's output moves with one scaled sample of each channel, on windows of "
-        f"the test fold{estimated}. It shows what the network heeds, not what causes an event."
+        "How much the network's output moves with one scaled sample of each channel, on a sample "
+        f"of windows{estimated}. It shows what the network heeds, not what causes an event."
     )
     scores = jacobian_scores(network, test)
     return [ranking("Jacobian score of each channel", caption, scores, "mean absolute derivative")]
@@ -44,5 +44,5 @@ def images(encoder: ImageEncoder, examples: Windows) -> Figure:
             names = [plain_text(cell) for (cell,) in encoder.cells]
             axes.set_yticks(np.arange(len(names)) + 0.5, names, fontsize=8)
     tiles = "" if bands else f" In reading order: {'; '.join(np.concatenate(encoder.cells))}."
-    caption = f"Windows of the test fold. {encoder.legend}{tiles}"
+    caption = f"A few labelled windows. {encoder.legend}{tiles}"
     return Figure("What the network sees", caption, drawing, wide=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import rich.box
 import rich.console
@@ -12,7 +12,7 @@ from pydantic import Field
 from datamodules.recordings import Notes
 from datamodules.settings import Settings
 from zoo.inference.model import Model
-from zoo.tasks import PARTS, Prepared
+from zoo.tasks import PARTS, Prepared, Task
 from zoo.tasks.scoring import MIN_GROUPS, Score, cells
 
 
@@ -21,17 +21,27 @@ class SplitPart(Settings):
     windows: int
 
 
+class FoldResult(SplitPart):
+    """The test part of one fold, and its run."""
+
+    fold: int
+    split_sha256: str
+    score: float | None  # by the task's own metric, if this fold defines it
+    fit_s: float
+    predict_s: float | None
+
+
 class Summary(Settings):
     task: str
     model: str
     data: str
     simulated: bool
-    fold: int
+    fold: int | Literal["all"]
     context_s: float
     fit_s: float
     headings: dict[str, str]
     scores: dict[str, dict[str, Score]]  # "model", then each baseline
-    split: dict[str, SplitPart]
+    split: dict[str, SplitPart]  # of all folds: only `test`
     notes: dict[str, int]
     predict_s: float | None = None  # for the test fold
     data_sha256: str | None = None
@@ -39,6 +49,7 @@ class Summary(Settings):
     unit: str = "windows"
     remarks: list[str] = Field(default_factory=list)  # on what the scores do not show
     device: str | None = None  # that it was trained on
+    folds: list[FoldResult] = Field(default_factory=list)  # those whose scores are pooled here
     sha256: dict[str, str] = Field(default_factory=dict)  # of the run's results
 
     @classmethod
@@ -52,23 +63,27 @@ class Summary(Settings):
         fit_s: float,
         predict_s: float,
         device: str,
+        folds: Sequence[FoldResult] = (),
     ) -> Self:
+        split = {
+            name: SplitPart(groups=getattr(data.groups, name, []), windows=len(getattr(data, name)))
+            for name in PARTS
+        }
+        if folds:
+            groups = [group for fold in folds for group in fold.groups]
+            split = {"test": SplitPart(groups=groups, windows=sum(f.windows for f in folds))}
         return cls(
             **names,
             simulated=model.simulated,
-            fold=data.test.index["fold"].iloc[0],
+            fold="all" if folds else int(data.test.index["fold"].iloc[0]),
+            folds=list(folds),
             context_s=model.context_s,
             fit_s=round(fit_s, 1),
             predict_s=round(predict_s, 3),
             data_sha256=data.fingerprint,
             headings={key: model.task.headings[key] for key in scores["model"]},
             scores=scores,
-            split={
-                name: SplitPart(
-                    groups=getattr(data.groups, name, []), windows=len(getattr(data, name))
-                )
-                for name in PARTS
-            },
+            split=split,
             notes=+notes,
             caveat=model.task.caveat + (", partly on its own training data" if data.reused else ""),
             remarks=_remarks(model, data, notes),
@@ -80,6 +95,18 @@ class Summary(Settings):
     @classmethod
     def read(cls, path: Path) -> Self:
         return cls.model_validate_json(path.read_bytes())
+
+    def as_fold(self, task: Task, split_sha256: str) -> FoldResult:
+        """Of a run with one test fold."""
+        score = self.scores["model"].get(next(iter(task.headings)))
+        return FoldResult(
+            **self.split["test"].plain(),
+            fold=int(self.fold),
+            split_sha256=split_sha256,
+            score=score.value if score else None,
+            fit_s=self.fit_s,
+            predict_s=self.predict_s,
+        )
 
     def label(self, predictor: str) -> str:
         if predictor == "model":
@@ -94,6 +121,10 @@ class Summary(Settings):
         ]
         return [["", *self.headings.values()], *body]
 
+    def parts(self) -> Mapping[str, SplitPart]:
+        """The folds, or else the parts of the split."""
+        return {f"fold {fold.fold}": fold for fold in self.folds} or self.split
+
     def title(self) -> str:
         return f"{self.task} on {'simulated data' if self.simulated else self.data}{self.caveat}"
 
@@ -107,7 +138,22 @@ class Summary(Settings):
             f"{counted(len(test.groups), 'groups')}, " * bool(test.groups)
             + f"{test.windows:,} {self.unit}"
         )
-        return f"Test fold {self.fold}: {size}. {interval}"
+        which = f"All {len(self.folds)} folds, pooled" if self.folds else f"Test fold {self.fold}"
+        return f"{which}: {size}. {interval}"
+
+    def origin(self) -> str:
+        """How pooled scores relate to the final model."""
+        return (
+            f"These scores are cross-validated. They come from {len(self.folds)} other models with "
+            "the same settings, each tested on the fold that it never saw. The final model then "
+            "learned from all the data, so it has no test of its own. Each fold's model was "
+            "calibrated on its validation data. The final one takes its calibration and threshold "
+            "from the pooled scores, where the task can use them."
+        )
+
+    def in_brief(self) -> str:
+        key, score = next(iter(self.scores["model"].items()))
+        return f"{self.headings[key]} {score}{' on simulated data' if self.simulated else ''}"
 
     def flat(self) -> dict[str, float]:
         """The scores for a logger."""
@@ -121,6 +167,7 @@ class Summary(Settings):
     def show(self, files: Sequence[Path]) -> None:
         lines = [
             self.caption(),
+            *(["The final model then learned from all the data."] if self.folds else []),
             *self.remarks,
             *([f"Device: {self.device}."] if self.device else []),
         ]
@@ -132,7 +179,7 @@ def _remarks(model: Model, data: Prepared, notes: Notes) -> list[str]:
     if data.reused:
         found.append(
             f"The starting model had been trained on {counted(data.reused, 'recordings')} "
-            "of the test fold, so these scores are too high."
+            "that are tested here, so these scores are too high."
         )
     elif model.estimator.fine_tuned:
         found.append(

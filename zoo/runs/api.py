@@ -22,7 +22,7 @@ from zoo.tasks.scoring import Score
 @dataclass(frozen=True)
 class Result:
     folder: Path
-    scores: dict[str, Score]  # of the model, on the test fold
+    scores: dict[str, Score]  # of the model, on the test fold or on all folds pooled
 
     @cached_property
     def model(self) -> Model:

@@ -1,8 +1,8 @@
-"""Finished runs side by side: folds pooled, and differences paired over the same groups."""
+"""Finished runs side by side: folds pooled, seeds averaged, and differences paired."""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,9 +11,10 @@ from typing import Any
 import pandas as pd
 
 from datamodules.errors import UserError
+from datamodules.splits import ALL
 from zoo.artifacts.manifest import CARD
 from zoo.config import spell
-from zoo.reports.summary import Summary
+from zoo.reports.summary import FoldResult, Summary
 from zoo.runs import run_folder
 from zoo.runs.finished import damaged_files
 from zoo.tasks import Task, build_task
@@ -30,7 +31,8 @@ class Run:
     folder: Path
     summary: Summary
     settings: dict[str, Any]  # by dotted key
-    split_sha256: str
+    seed: int
+    folds: list[FoldResult]  # one, or all
     task: Task
 
     @classmethod
@@ -49,10 +51,10 @@ class Run:
                 for key, value in _flat(record["config"])
                 if not key.startswith(_NOT_OF_A_RECIPE)
             }
-            summary = Summary.read(folder / run_folder.METRICS)
-            return cls(
-                folder, summary, settings, record["data_sha256"], build_task(manifest["task"])
-            )
+            summary, task = Summary.read(folder / run_folder.METRICS), build_task(manifest["task"])
+            folds = summary.folds or [summary.as_fold(task, record["data_sha256"])]
+            seed = settings.pop("seed")
+            return cls(folder, summary, settings, seed, folds, task)
         except (FileNotFoundError, AttributeError, ValueError, KeyError, TypeError):
             path = folder / run_folder.RECORD
             raise UserError(f"{path} is missing or damaged, or is not from roadzoo.") from None
@@ -82,26 +84,56 @@ class Run:
 
 @dataclass
 class Entry:
-    """One recipe: its run on each fold."""
+    """One recipe: for each seed, the runs that cover its folds."""
 
-    runs: list[Run]
+    seeds: dict[int, list[Run]]
     name: str = ""
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for runs in self.seeds.values() for run in runs]
 
     @property
     def settings(self) -> dict[str, Any]:
         return self.runs[0].settings
 
+    @property
+    def folds(self) -> list[int]:
+        return _folds(next(iter(self.seeds.values())))
+
     @cached_property
+    def by_seed(self) -> dict[int, pd.DataFrame]:
+        """The predictions of all folds."""
+        return {
+            seed: pd.concat([run.predictions() for run in runs], ignore_index=True)
+            for seed, runs in self.seeds.items()
+        }
+
+    @property
     def predictions(self) -> pd.DataFrame:
-        return pd.concat([run.predictions() for run in self.runs], ignore_index=True)
+        """Of the first seed."""
+        return next(iter(self.by_seed.values()))
+
+    @cached_property
+    def _resampled_seeds(self) -> list[tuple[pd.Series, pd.DataFrame]]:
+        return [resample(self.runs[0].task, frame) for frame in self.by_seed.values()]
 
     @cached_property
     def resampled(self) -> tuple[pd.Series, pd.DataFrame]:
-        return resample(self.runs[0].task, self.predictions)
+        """The mean over the seeds. All are scored on the same resamples, so pairs stay pairs."""
+        wholes, draws = zip(*self._resampled_seeds, strict=True)
+        whole = pd.DataFrame(wholes).mean(skipna=False).dropna()
+        return whole, pd.concat(draws)[whole.index].groupby(level=0).mean()
 
     @cached_property
     def scores(self) -> dict[str, Score]:
         return intervals(*self.resampled)
+
+    @property
+    def spread(self) -> dict[str, float]:
+        """Each score's standard deviation over the seeds; NaN for one seed."""
+        wholes = pd.DataFrame([whole for whole, _ in self._resampled_seeds])
+        return dict(wholes[list(self.scores)].std())
 
     @property
     def score(self) -> Score:
@@ -114,16 +146,17 @@ class Entry:
 
     @property
     def costs(self) -> dict[str, float]:
-        """Means over the folds."""
+        """Means over the folds and seeds."""
         rows = [
             {
-                "fit_s": run.summary.fit_s,
-                "predict_ms": 1000 * run.summary.predict_s / run.summary.split["test"].windows
-                if run.summary.predict_s is not None
-                else None,
+                "fit_s": fold.fit_s,
+                "predict_ms": None
+                if fold.predict_s is None
+                else 1000 * fold.predict_s / fold.windows,
                 "size_mb": run.size_mb,
             }
             for run in self.runs
+            for fold in run.folds
         ]
         return dict(pd.DataFrame(rows, dtype=float).mean())
 
@@ -148,20 +181,37 @@ def find_runs(paths: Sequence[Path]) -> tuple[list[Run], list[Path]]:
         if not (records := sorted([*path.rglob(run_folder.RECORD), *results])):
             raise UserError(f"{path} holds no run." if path.exists() else f"{path} does not exist.")
         folders |= {record.parent.resolve(): record.parent for record in records}
+    # A run of all folds speaks for its folds' own runs, even while it is unfinished.
+    folders = {
+        path: folder
+        for path, folder in folders.items()
+        if not (path.parent.name == run_folder.FOLDS and _has_folds(path.parent.parent, folders))
+    }
     finished = [folder for folder in folders.values() if (folder / run_folder.METRICS).is_file()]
     if not finished:
         raise UserError("None of these runs has finished. Repeat their command to resume them.")
     return list(map(Run.read, finished)), [f for f in folders.values() if f not in finished]
 
 
+def _has_folds(folder: Path, found: Collection[Path]) -> bool:
+    try:
+        record = json.loads((folder / run_folder.RECORD).read_bytes())
+        return folder in found and record["config"]["split"]["fold"] == ALL
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
 def compare(runs: Sequence[Run]) -> list[Entry]:
     """The recipes, best first. Refuses runs whose scores do not measure the same thing."""
     _require_same_data(runs)
-    recipes: dict[str, dict[int, Run]] = defaultdict(dict)
+    recipes: dict[str, dict[int, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
         key = json.dumps([run.summary.model, run.settings], sort_keys=True)
-        recipes[key].setdefault(run.summary.fold, run)
-    entries = [Entry([folds[fold] for fold in sorted(folds)]) for folds in recipes.values()]
+        recipes[key][run.seed].append(run)
+    entries = [
+        Entry({seed: _each_fold_once(seeds[seed]) for seed in sorted(seeds)})
+        for seeds in recipes.values()
+    ]
     _name(entries)
     _require_same_tests(entries)
     return sorted(entries, key=lambda entry: -entry.score.value)
@@ -172,7 +222,7 @@ def sweeps(entries: Sequence[Entry]) -> dict[str, list[list[Entry]]]:
     found: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         for key, value in entry.settings.items():
-            if type(value) in (int, float) and key != "seed":
+            if type(value) in (int, float):
                 rest = [entry.runs[0].summary.model, entry.settings | {key: None}]
                 found[key][json.dumps(rest, sort_keys=True)].append(entry)
     curves = {
@@ -184,40 +234,57 @@ def sweeps(entries: Sequence[Entry]) -> dict[str, list[list[Entry]]]:
     return {key: lines for key, lines in curves.items() if lines}
 
 
+def _each_fold_once(runs: Sequence[Run]) -> list[Run]:
+    """Of one recipe and seed. A run of all folds stands for any single one."""
+    chosen: list[Run] = []
+    for run in sorted(runs, key=lambda run: (-len(run.folds), run.folds[0].fold)):
+        if not set(_folds([run])) & set(_folds(chosen)):
+            chosen.append(run)
+    return chosen
+
+
+def _folds(runs: Sequence[Run]) -> list[int]:
+    return [fold.fold for run in runs for fold in run.folds]
+
+
 def _require_same_data(runs: Sequence[Run]) -> None:
     hashed = [run for run in runs if run.summary.data_sha256] or runs
-    first_of_fold: dict[int, Run] = {}
-    fold_of: dict[str, Run] = {}
+    first_of_fold: dict[int, tuple[Run, str]] = {}
+    first_of_group: dict[str, tuple[Run, int]] = {}
     for run in runs:
-        twin = first_of_fold.setdefault(run.summary.fold, run)
         if run.summary.task != runs[0].summary.task:
             _refuse(runs[0].folder, run.folder, "their tasks differ")
         if run.summary.data_sha256 not in (None, hashed[0].summary.data_sha256):
             _refuse(hashed[0].folder, run.folder, "their data differs")
-        if run.split_sha256 != twin.split_sha256:
-            what = "splits" if run.summary.data_sha256 else "data or splits"
-            _refuse(twin.folder, run.folder, f"their {what} differ")
-        for group in run.summary.split["test"].groups:
-            if fold_of.setdefault(group, run).summary.fold != run.summary.fold:
-                _refuse(fold_of[group].folder, run.folder, "their splits differ")
+        for fold in run.folds:
+            twin, split_sha256 = first_of_fold.setdefault(fold.fold, (run, fold.split_sha256))
+            if fold.split_sha256 != split_sha256:
+                what = "splits" if run.summary.data_sha256 else "data or splits"
+                _refuse(twin.folder, run.folder, f"their {what} differ")
+            for group in fold.groups:
+                twin, number = first_of_group.setdefault(group, (run, fold.fold))
+                if number != fold.fold:
+                    _refuse(twin.folder, run.folder, "their splits differ")
 
 
 def _require_same_tests(entries: Sequence[Entry]) -> None:
-    def folds(entry: Entry) -> str:
-        return ", ".join(str(run.summary.fold) for run in entry.runs)
-
-    def truth(entry: Entry) -> pd.DataFrame:
-        return entry.runs[0].task.truth(entry.predictions)
-
-    first = entries[0]
+    """Every seed of every recipe must have been tested on the same windows."""
+    first, task = entries[0], entries[0].runs[0].task
     if "row" in first.predictions and not first.predictions["row"].is_unique:
         _refuse(first.runs[0].folder, first.runs[-1].folder, "their splits differ")
-    for entry in entries[1:]:
-        if folds(entry) != folds(first):
-            problem = f"their splits differ, with folds {folds(first)} against {folds(entry)}"
-            _refuse(first.name, entry.name, problem)
-        if not truth(first).equals(truth(entry)):
-            _refuse(first.name, entry.name, "their data was cut or labelled differently")
+
+    def name(entry: Entry, seed: int) -> str:
+        return f"{entry.name} seed={seed}" if len(entry.seeds) > 1 else entry.name
+
+    expected = task.truth(first.predictions)
+    for entry in entries:
+        for seed, runs in entry.seeds.items():
+            names = name(first, next(iter(first.seeds))), name(entry, seed)
+            if _folds(runs) != first.folds:
+                folds = (", ".join(map(str, listed)) for listed in (first.folds, _folds(runs)))
+                _refuse(*names, f"their splits differ, with folds {' against '.join(folds)}")
+            if not expected.equals(task.truth(entry.by_seed[seed])):
+                _refuse(*names, "their data was cut or labelled differently")
 
 
 def _refuse(one: object, other: object, reason: str) -> None:

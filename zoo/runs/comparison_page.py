@@ -1,7 +1,7 @@
 """The page and the table of `roadzoo report`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,14 @@ import pandas as pd
 from zoo.reports.figures import COLOURS, Figure, new_plot, plain_text
 from zoo.reports.pages import render
 from zoo.reports.summary import counted
+from zoo.reports.tasks.classes import confusion
 from zoo.runs.comparison import Entry, heading, sweeps, verdict
 from zoo.tasks.scoring import cells
 
+MARK = "Written by roadzoo report"  # in the first line of the Markdown and the LaTeX
+_COSTS = ("fit (s)", "predict (ms)", "size (MB)")
 _MOST_PAIRS = 16  # recipes, beyond which a table of all pairs cannot be read
+_MOST_MATRICES = 6
 
 
 def table(entries: Sequence[Entry]) -> pd.DataFrame:
@@ -28,7 +32,8 @@ def table(entries: Sequence[Entry]) -> pd.DataFrame:
             {"rank": rank, "model": entry.name, **scores}
             | {"against_first": verdict(difference) if rank > 1 else "first", **entry.costs}
             | {"task": summary.task + summary.caveat, "data": summary.data}
-            | {"folds": " ".join(str(run.summary.fold) for run in entry.runs)}
+            | {"folds": " ".join(map(str, entry.folds)), "seeds": len(entry.seeds)}
+            | {f"{name}_sd": spread for name, spread in entry.spread.items()}
         )
     return pd.DataFrame(rows)
 
@@ -37,25 +42,58 @@ def rows(entries: Sequence[Entry]) -> list[list[str]]:
     """The ranking as text, headings first."""
     headings = {key: entries[0].runs[0].task.headings[key] for key in entries[0].scores}
     main, *others = headings.values()
-    found = [["", main, "less the first", "", *others, "fit (s)", "predict (ms)", "size (MB)"]]
+    seeds = ["SD over seeds"] if _has_seeds(entries) else []
+    found = [["", main, *seeds, "less the first", "", *others, *_COSTS]]
     for entry in entries:
         difference = entry.minus(entries[0])
         against = [f"{difference:+}", verdict(difference)] if len(found) > 1 else ["", "first"]
         scores = cells(entry.scores, headings)
         costs = ["" if np.isnan(cost) else f"{cost:.3g}" for cost in entry.costs.values()]
-        found.append([entry.name, scores[0], *against, *scores[1:], *costs])
+        spread = [_spread(entry)] if seeds else []
+        found.append([entry.name, scores[0], *spread, *against, *scores[1:], *costs])
     return found
+
+
+def brief_rows(entries: Sequence[Entry]) -> list[list[str]]:
+    """For a terminal: without the task's other scores."""
+    others = len(entries[0].scores) - 1
+    return [[*row[: -len(_COSTS) - others], *row[-len(_COSTS) :]] for row in rows(entries)]
+
+
+def markdown(entries: Sequence[Entry]) -> str:
+    return _document("comparison.md", entries)
+
+
+def latex(entries: Sequence[Entry]) -> str:
+    return _document("comparison.tex", entries)
+
+
+def _document(template: str, entries: Sequence[Entry]) -> str:
+    text = f"{heading(entries).title()}. {caption(entries)}"
+    return render(template, rows=rows(entries), caption=text, mark=MARK)
+
+
+def _has_seeds(entries: Sequence[Entry]) -> bool:
+    return any(len(entry.seeds) > 1 for entry in entries)
+
+
+def _spread(entry: Entry) -> str:
+    if len(entry.seeds) == 1:
+        return "one seed"
+    return f"{next(iter(entry.spread.values())):.4f} ({len(entry.seeds)} seeds)"
 
 
 def caption(entries: Sequence[Entry]) -> str:
     first = entries[0]
-    folds = ", ".join(str(run.summary.fold) for run in first.runs)
-    which = f"Test folds {folds}, pooled" if len(first.runs) > 1 else f"Test fold {folds}"
+    folds = ", ".join(map(str, first.folds))
+    which = f"Test folds {folds}, pooled" if len(first.folds) > 1 else f"Test fold {folds}"
     size = " and ".join(
         counted(count, unit) for unit, count in first.runs[0].task.sizes(first.predictions).items()
     )
-    how = "A tie is a paired difference whose 95% interval holds 0."
-    return f"{which}: {size}. {how if first.score.low is not None else 'Too few for intervals.'}"
+    how = "Brackets are 95% intervals. A tie is a paired difference whose interval holds 0."
+    sentences = [f"{which}: {size}."]
+    sentences += ["Scores are means over seeds."] if _has_seeds(entries) else []
+    return " ".join([*sentences, "Too few for intervals." if first.score.low is None else how])
 
 
 def page(entries: Sequence[Entry]) -> str:
@@ -74,8 +112,24 @@ def page(entries: Sequence[Entry]) -> str:
         rows=rows(entries),
         caption=caption(entries),
         pairs=pairs,
-        figures=[_differences(entries)] * (len(entries) > 1) + figures,
+        figures=[_differences(entries)] * (len(entries) > 1) + figures + _matrices(entries),
     )
+
+
+def _matrices(entries: Sequence[Entry]) -> list[Figure]:
+    """The confusion matrices of the first few recipes, if the task has classes."""
+    figures = []
+    for entry in entries[:_MOST_MATRICES]:
+        predictions = pd.concat(entry.by_seed.values(), ignore_index=True)
+        if (outcomes := entry.runs[0].task.outcomes(predictions)) is None:
+            return []
+        classes = sorted(set(outcomes["target"]))
+        classes += sorted(set(outcomes["prediction"]) - set(classes))
+        figure = confusion(outcomes, classes, len(entry.seeds))
+        mean = f", as a mean over {len(entry.seeds)} seeds" if len(entry.seeds) > 1 else ""
+        text = f"Counts summed over the folds{mean}. Shaded by share of the row."
+        figures.append(replace(figure, title=f"{figure.title}: {entry.name}", caption=text))
+    return figures
 
 
 def _heading(entry: Entry) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from datamodules.errors import UserError
 from zoo.artifacts.manifest import CARD, MANIFEST, file_sha256, read_manifest
 from zoo.reports.summary import Summary
-from zoo.runs.run_folder import METRICS, MISSED, MODEL, PREDICTIONS, REPORT
+from zoo.runs.run_folder import METRICS, MISSED, MODEL, OUT_OF_FOLD, PREDICTIONS, REPORT
 from zoo.runtime.progress import Progress
 from zoo.runtime.writing import write_json
 
@@ -19,7 +19,8 @@ _MANIFEST, _CARD = f"{MODEL}/{MANIFEST}", f"{MODEL}/{CARD}"
 
 def finish(folder: Path, summary: Summary) -> None:
     """The manifest has the checksums of the model's other files. The card may be edited."""
-    names = [name for name in (_MANIFEST, PREDICTIONS, MISSED, REPORT) if (folder / name).is_file()]
+    results = _MANIFEST, PREDICTIONS, MISSED, OUT_OF_FOLD, REPORT
+    names = [name for name in results if (folder / name).is_file()]
     content = summary.plain() | {"sha256": {name: file_sha256(folder / name) for name in names}}
     content["sha256"][METRICS] = _own_sha256(content)
     write_json(content, folder / METRICS)

@@ -3,6 +3,7 @@
 import importlib
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from pydantic import Field
@@ -10,28 +11,21 @@ from pydantic import Field
 from datamodules.recordings import Notes
 from datamodules.settings import Settings
 from datamodules.sources import Source
-from zoo.artifacts.folder import load_model, save_model
-from zoo.artifacts.manifest import CARD
-from zoo.estimators import Rival
-from zoo.inference.model import Model
+from datamodules.windows import Windows
 from zoo.library.preparation import Preparation
 from zoo.library.recipes import estimator_for
-from zoo.reports import pages
-from zoo.reports.figures import Evidence, Figure
-from zoo.reports.parts import part_figures
 from zoo.reports.summary import Summary
-from zoo.reports.tasks import task_figures
 from zoo.runs import finished, run_folder
-from zoo.runs.baselines import baselines
+from zoo.runs.folds import CrossValidation
+from zoo.runs.pooling import write_pooled_results
 from zoo.runs.ranks import Ranks, fitting
+from zoo.runs.results import Fitted, write_results
 from zoo.runs.tracking import Tracking
 from zoo.runs.trial import Trial
 from zoo.runtime.context import Context
 from zoo.runtime.devices import choose_device
 from zoo.runtime.progress import Progress
-from zoo.runtime.writing import replacing, write_table, write_text
 from zoo.tasks import Prepared
-from zoo.tasks.scoring import score, with_missed
 
 
 class _Seed(Settings):
@@ -44,6 +38,7 @@ class PreparedTrial:
     source: Source
     data: Prepared
     notes: Notes
+    validation: Windows  # after `fit`: the windows whose scores it returned
 
     def __init__(self, trial: Trial, progress: Progress) -> None:
         plan, config = Preparation(trial.config), trial.config
@@ -70,84 +65,71 @@ class PreparedTrial:
 
     def fit(self, context: Context) -> np.ndarray:
         """Returns the validation scores."""
-        parts = self.data.sampler.for_training(self.data.train, self.data.validation, context.seed)
-        return self.estimator.fit(*parts, context)
+        resample = self.data.sampler.for_training
+        train, validation = resample(self.data.train, self.data.validation, context.seed)
+        if self.trial.has_folds:
+            # The validation samples are learned from too, so they need the same mix of classes.
+            validation, train = resample(validation, train, context.seed)
+            context = replace(context, use_all_groups=True)
+        self.validation = validation
+        return self.estimator.fit(train, validation, context)
 
 
 def run(trial: Trial) -> Summary | None:
     """Train, or resume, or just show a finished run. Of several nodes, the first returns it."""
     Tracking.check(trial.config["logger"], "logger")
-    ranks = Ranks.of(trial)
+    ranks, folds = Ranks.of(trial), None
+    if trial.has_folds:
+        folds = CrossValidation.plan(trial)
+        for fold in folds.unfinished():
+            run(fold)
     if not finished.is_finished(trial.folder):
-        ranks.run(_work)
+        ranks.run(partial(_work, folds=folds))
     elif not ranks.first:
-        _work(trial, 0)  # only checks the settings and the data
+        _work(trial, 0, folds)  # only checks the settings and the data
     if ranks.first:
         return None
     summary = Summary.read(trial.folder / run_folder.METRICS)
-    summary.show([trial.folder / name for name in run_folder.RESULTS])
+    if trial.is_fold:
+        Progress().say(f"{trial.folder}: {summary.in_brief()}")
+    else:
+        summary.show([trial.folder / name for name in run_folder.RESULTS])
     return summary
 
 
-def _work(trial: Trial, rank: int) -> None:
+def _work(trial: Trial, rank: int, folds: CrossValidation | None) -> None:
     folder, progress = trial.folder, Progress(quiet=rank > 0)
     job = PreparedTrial(trial, progress)
+    data_sha256 = folds.data_sha256 if folds else job.data.split_fingerprint
     if rank:
-        run_folder.check_data(folder, job.data.split_fingerprint)
+        run_folder.check_data(folder, data_sha256)
         if job.estimator.training_device():  # only networks share their work
             with fitting(trial):
                 job.fit(job.context)
         return
-    with run_folder.claim(folder, trial.config, job.data.split_fingerprint):
+    with run_folder.claim(folder, trial.config, data_sha256):
         finished.reopen_if_damaged(folder, progress)
         if (folder / run_folder.METRICS).is_file():
             progress.say("This run is already finished.")
             return
-        progress.list_notes(job.notes)
+        if folds:
+            progress.say("The final model, on all the data:")
+        if not trial.is_fold:
+            progress.list_notes(job.notes)
         if job.device != "cpu":
             progress.say(f"Device: {job.device}.")
         with Tracking.check(trial.config["logger"], "logger").open(trial, progress) as tracker:
             started = time.perf_counter()
             with fitting(trial):
                 unseen = job.fit(replace(job.context, logger=tracker.logger))
-            summary, figures = _finish(job, unseen, time.perf_counter() - started)
+            fit_s = time.perf_counter() - started
+            task = job.data.task.calibrate(unseen, job.data.train, job.validation)
+            fitted = Fitted(
+                trial, job.source, job.data, job.notes, job.estimator, task, job.device, fit_s
+            )
+            if folds:
+                summary, figures = write_pooled_results(fitted, folds, progress)
+            else:
+                summary, figures = write_results(fitted, job.context)
             tracker.record(summary, figures, job.estimator.training_samples())
         finished.finish(folder, summary)
-
-
-def _finish(job: PreparedTrial, unseen: np.ndarray, fit_s: float) -> tuple[Summary, list[Figure]]:
-    data, estimator, context, folder = job.data, job.estimator, job.context, job.trial.folder
-    others = baselines(data, replace(context, folder=context.folder / "baselines"))
-
-    with context.progress.bar("Scoring"), replacing(folder / run_folder.MODEL) as partial:
-        task = data.task.calibrate(unseen, data.train, data.validation)
-        save_model(
-            Model(job.source.reader(), data.sampler, task, estimator, job.source.simulated), partial
-        )
-        # The score is that of the folder which will be shared, not of the object in memory.
-        model = load_model(partial, estimator.device)
-        started = time.perf_counter()
-        whole, *of_parts = model.estimator.predict_parts(data.test)
-        predicted = model.task.tabulate(data.test, whole)
-        predict_s, predictions = time.perf_counter() - started, {"model": predicted}
-        parts = zip(estimator.parts().items(), of_parts, strict=True)
-        rivals = {name: Rival(validation, test) for (name, validation), test in parts} | others
-        for name, rival in rivals.items():
-            own = data.task.calibrate(rival.validation, data.train, data.validation)
-            predictions[name] = own.tabulate(data.test, rival.test)
-        predictions = {name: with_missed(own, data.missed) for name, own in predictions.items()}
-        scores = {name: score(task, frame) for name, frame in predictions.items()}
-        summary = Summary.of(
-            job.trial.names, model, data, scores, job.notes, fit_s, predict_s, job.device
-        )
-        write_text(pages.card(summary, model), partial / CARD)
-
-    with context.progress.bar("Writing the report"):
-        write_table(predicted, folder / run_folder.PREDICTIONS)
-        if data.missed is not None:
-            write_table(data.missed, folder / run_folder.MISSED)
-        labelled = {summary.label(name): frame for name, frame in predictions.items()}
-        figures = task_figures(task, Evidence(labelled, data, model.estimator.predict))
-        figures += part_figures(estimator, data.test, task.examples(data.test))
-        write_text(pages.report(summary, model, figures), folder / run_folder.REPORT)
-    return summary, figures

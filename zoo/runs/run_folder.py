@@ -17,6 +17,8 @@ from zoo.runtime.writing import discard, write_json
 RECORD, LOCK = "run.json", ".lock"
 MODEL, CHECKPOINTS, LOGS = "model", "checkpoints", "logs"
 PREDICTIONS, MISSED, REPORT = "predictions.csv", "missed.csv", "report.html"
+FOLDS = "folds"  # with `split.fold=all`, a run for each fold is in here
+OUT_OF_FOLD = "out_of_fold.parquet"  # in such a run: what pooling needs of it
 METRICS = "metrics.json"  # written last: it marks a run as finished
 RESULTS = (MODEL, REPORT, PREDICTIONS, METRICS)
 
@@ -77,16 +79,29 @@ def claim(folder: Path, config: Config, data_sha256: str) -> Iterator[None]:
         check_data(folder, data_sha256)
         for litter in (*folder.glob(".*.partial"), *folder.glob(f"{CHECKPOINTS}/**/.*.partial")):
             discard(litter)  # of a run that was killed
-        if not _record(folder):
-            write_json({"config": identity(config), "data_sha256": data_sha256}, folder / RECORD)
+        write_record(folder, config, data_sha256)
         yield
     finally:
         lock.release()
 
 
+def write_record(folder: Path, config: Config, data_sha256: str) -> None:
+    """Unless the folder already holds results, with a record of theirs."""
+    if not _record(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        write_json({"config": identity(config), "data_sha256": data_sha256}, folder / RECORD)
+
+
+def recorded_data(folder: Path) -> str:
+    """The hash of a finished run's data and split."""
+    record = _record(folder)
+    assert record
+    return str(record["data_sha256"])
+
+
 def _record(folder: Path) -> dict[str, Any] | None:
     """What the folder says of the run whose results it holds, if it holds any."""
-    ours = (*RESULTS, MISSED, f"{CHECKPOINTS}/**/*.ckpt")
+    ours = (*RESULTS, MISSED, f"{CHECKPOINTS}/**/*.ckpt", f"{FOLDS}/*/{OUT_OF_FOLD}")
     results = [path for pattern in ours for path in folder.glob(pattern)]
     if (folder / RECORD).exists():
         try:

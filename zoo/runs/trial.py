@@ -15,6 +15,16 @@ class Trial:
     title: str = ""
 
     @property
+    def has_folds(self) -> bool:
+        """Whether it runs every fold, and then fits on everything."""
+        return bool(self.config["split"]["fold"] == "all")
+
+    @property
+    def is_fold(self) -> bool:
+        """Whether it is one fold of such a trial."""
+        return bool(self.config["split"].get("pooled"))
+
+    @property
     def devices(self) -> int:
         asked = self.config["trainer"]["devices"]
         return len(asked) if isinstance(asked, list) else asked if isinstance(asked, int) else 1

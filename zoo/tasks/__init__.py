@@ -36,7 +36,7 @@ class Prepared:
     fingerprint: str  # of all the data, whichever the fold
     train: Windows
     validation: Windows
-    test: Windows
+    test: Windows  # empty for the final fit of `split.fold=all`
     missed: pd.DataFrame | None  # labelled events of the test groups that gave no window
     reused: int  # test recordings that the model which is fine-tuned was trained on
 
@@ -63,6 +63,10 @@ class Task(Component):
         """Labelled samples in three parts. Only the training part is fitted on."""
 
     @abstractmethod
+    def folds(self, dataset: Dataset, split: Split) -> dict[int, list[str]]:
+        """The folds that `split.fold=all` tests, each with its groups; a table has no groups."""
+
+    @abstractmethod
     def label(self, windows: Windows, recordings: Sequence[Recording]) -> Windows:
         """Add `target` to the index, NaN where it is unknown, and what else scoring needs."""
 
@@ -81,6 +85,30 @@ class Task(Component):
     def calibrate(self, scores: np.ndarray, train: Windows, validation: Windows) -> Self:
         """Fit what turns an estimator's validation scores into answers."""
         return self
+
+    def calibrate_out_of_fold(
+        self, scores: np.ndarray, predictions: pd.DataFrame, data: Prepared
+    ) -> Self:
+        """After `calibrate`, for the final model of `split.fold=all`: learn from all folds.
+
+        This is the place for whatever a task keeps of unseen groups, such as a curve of alarms.
+
+        Args:
+            scores: of every tested window, before any calibration, from the model that did not
+                learn from its group. They are shaped as for `calibrate`.
+            predictions: a row for each score, as in `predictions.csv`: `recording`, `time_s`,
+                `target`, `group`, `fold` and what `label` adds. The answers are the folds' own.
+            data: what the final model was fitted on.
+        """
+        return self
+
+    def can_score(self, test: Windows) -> bool:
+        """False for a fold that lacks an outcome, and so means something only when pooled."""
+        try:
+            self.require_usable(test, "test")
+        except UserError:
+            return False
+        return True
 
     def score(self, scores: "torch.Tensor") -> "torch.Tensor":
         """The column `score` of `answers`, for an exported network to compute by itself."""
@@ -106,6 +134,13 @@ class Task(Component):
     def truth(self, predictions: pd.DataFrame) -> pd.DataFrame:
         """What two runs must share to be compared."""
         return predictions.filter(["recording", "time_s", "row", "target"])
+
+    def outcomes(self, predictions: pd.DataFrame) -> pd.DataFrame | None:
+        """`target` and `prediction` as names, for a confusion matrix. None: it has no classes."""
+        if not self.named_columns:
+            return None
+        labelled = predictions.loc[predictions["target"].notna(), ["target", "prediction"]]
+        return labelled.astype("string").fillna("(missed)")
 
     def sizes(self, predictions: pd.DataFrame) -> dict[str, int]:
         return {"groups": predictions["group"].nunique(), self.unit: predictions["score"].count()}

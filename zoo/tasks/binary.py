@@ -4,10 +4,11 @@ from abc import abstractmethod
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import pandas as pd
 
 from datamodules.errors import UserError
 from datamodules.windows import Windows
-from zoo.tasks import Task
+from zoo.tasks import Prepared, Task
 from zoo.tasks.calibration import Decision
 from zoo.tasks.metrics import Count
 
@@ -30,9 +31,15 @@ class BinaryTask(Task):
         return self.decision
 
     def calibrate(self, scores: np.ndarray, train: Windows, validation: Windows) -> Self:
-        return self.model_copy(
-            update={"decision": Decision.fit(scores[:, 1], validation, self.merit)}
-        )
+        return self._with_decision(scores, validation.index)
+
+    def calibrate_out_of_fold(
+        self, scores: np.ndarray, predictions: pd.DataFrame, data: Prepared
+    ) -> Self:
+        return self._with_decision(scores, predictions)
+
+    def outcomes(self, predictions: pd.DataFrame) -> pd.DataFrame:
+        return predictions[["target", "prediction"]].astype(int).astype("string")
 
     def score(self, scores: "torch.Tensor") -> "torch.Tensor":
         return self.calibrated(scores[:, 1])
@@ -40,3 +47,6 @@ class BinaryTask(Task):
     def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
         chances = self.calibrated(scores[:, 1])
         return {"score": chances, "prediction": (chances >= self.calibrated.threshold).astype(int)}
+
+    def _with_decision(self, scores: np.ndarray, truth: pd.DataFrame) -> Self:
+        return self.model_copy(update={"decision": Decision.fit(scores[:, 1], truth, self.merit)})

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 from pydantic import Field, model_validator
 
 from datamodules.settings import Settings
-from datamodules.windows import Windows
 
 if TYPE_CHECKING:
     import torch
@@ -66,16 +66,19 @@ class Decision(Settings):
 
     @classmethod
     def fit(
-        cls, chances: np.ndarray, validation: Windows, merit: Callable[..., np.ndarray]
+        cls, chances: np.ndarray, truth: pd.DataFrame, merit: Callable[..., np.ndarray]
     ) -> Self:
-        """`merit` scores arrays of true and false positives, and of false and true negatives.
+        """`truth` has a `target` and a `group` for each chance.
+
+        `merit` scores arrays of true and false positives, and of false and true negatives.
 
         The threshold is the best by the counts that the calibrated probabilities lead one to
         expect. By the counts themselves, it would follow the luck of a few validation groups.
         """
-        slope, offset = fit_logistic(_log_odds(chances), validation.target, np.ones(len(chances)))
+        target = truth["target"].to_numpy(int)
+        slope, offset = fit_logistic(_log_odds(chances), target, np.ones(len(chances)))
         # The model has learned the base rate from many more groups than these.
-        groups = validation.index["group"].nunique()
+        groups = truth["group"].nunique()
         trust = groups / (groups + _PRIOR_GROUPS)
         slope, offset = 1 + trust * (slope - 1), trust * offset
         calibrated = np.sort(cls(slope=slope, offset=offset, threshold=0)(chances))[::-1]

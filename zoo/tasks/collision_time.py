@@ -11,7 +11,7 @@ from pydantic import PositiveFloat
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
 from datamodules.windows import Windows
-from zoo.tasks import Scorer, metrics
+from zoo.tasks import Prepared, Scorer, metrics
 from zoo.tasks.calibration import Curve
 from zoo.tasks.grouped import GroupedTask
 
@@ -78,8 +78,17 @@ class CollisionTime(GroupedTask):
             raise UserError(f"Every window of the {part} groups has one target. Add recordings.")
 
     def calibrate(self, scores: np.ndarray, train: Windows, validation: Windows) -> Self:
-        coming = validation.target > 0
-        left_s = validation.index[TIME_LEFT].to_numpy()[coming]
+        return self._with_curves(scores, validation.index)
+
+    def calibrate_out_of_fold(
+        self, scores: np.ndarray, predictions: pd.DataFrame, data: Prepared
+    ) -> Self:
+        # Elapsed time has another scale in each fold, so those scores cannot be pooled.
+        return self._with_curves(scores, predictions) if self.target == "urgency" else self
+
+    def _with_curves(self, scores: np.ndarray, truth: pd.DataFrame) -> Self:
+        coming = truth["target"].to_numpy() > 0
+        left_s = truth[TIME_LEFT].to_numpy()[coming]
         curves = {
             "probability": Curve.fit(scores, coming.astype(float), increasing=True),
             "time_left_s": Curve.fit(scores[coming], left_s, increasing=self.target == "elapsed"),

@@ -1,8 +1,8 @@
 """What the tasks share whose data is recordings, split by vehicle or person."""
 
 from abc import abstractmethod
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Self
 
@@ -11,7 +11,7 @@ from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.repeats import require_no_copies
 from datamodules.samplers import Sampler
 from datamodules.signals import CONTROLS, KNOWN
-from datamodules.splits import Split, with_one_spelling
+from datamodules.splits import ALL, Split, with_one_spelling
 from zoo.tasks import Prepared, Task
 from zoo.tasks.leaks import require_no_leak
 
@@ -40,15 +40,19 @@ class GroupedTask(Task):
             found.append(f"The test fold has no {', '.join(untested)}, so no score covers that.")
         return found
 
-    def prepare(self, dataset: Dataset, split: Split, sampler: Sampler, notes: Notes) -> Prepared:
-        members, everything = defaultdict(list), with_one_spelling(dataset.recordings, notes)
-        require_no_copies(everything)
-        for recording in everything:
-            members[str(recording.group)].append(recording)
-        strata = {group: self.stratum(recordings) for group, recordings in members.items()}
-        groups = split(strata, dataset.folds_file, notes)
+    def folds(self, dataset: Dataset, split: Split) -> dict[int, list[str]]:
+        members = _by_group(with_one_spelling(dataset.recordings, Counter()))
+        return split.members(self._strata(members), dataset.folds_file)
 
-        training = [recording for group in groups.train for recording in members[group]]
+    def prepare(self, dataset: Dataset, split: Split, sampler: Sampler, notes: Notes) -> Prepared:
+        everything = with_one_spelling(dataset.recordings, notes)
+        require_no_copies(everything)
+        members, final = _by_group(everything), split.fold == ALL
+        groups = split(self._strata(members), dataset.folds_file, notes)
+
+        # A final model knows the ranges and categories of all groups.
+        known = [*groups.train, *groups.validation] if final else groups.train
+        training = [recording for group in known for recording in members[group]]
         sampler, task = sampler.fit(training), self.fit(training)
         used = {*groups.train, *groups.validation, *groups.test}
         recordings = [recording for recording in everything if recording.group in used]
@@ -63,9 +67,12 @@ class GroupedTask(Task):
             if name != "test" and own.classes:
                 own = own.take(own.target < own.classes)  # nothing can be tuned for an unseen class
             parts[name] = own
+            if name == "test" and final:
+                continue
             if not len(parts[name]):
                 raise UserError(f"The {name} groups give no window: one needs {sampler.needs()}.")
-            task.require_usable(parts[name], name)
+            if name != "test" or not split.pooled:
+                task.require_usable(parts[name], name)
         task.require_known(sampler)
         # A format's own channels and the known signals are measurements, whatever they foretell.
         measured = {c.name for c in sampler.fitted.channels} - {*everything[0].added} | {
@@ -75,8 +82,19 @@ class GroupedTask(Task):
         require_no_leak(parts["train"], task.allow, sampler.exclude, measured)
         parts["test"].index["fold"] = split.fold
         tested = [recording for group in groups.test for recording in members[group]]
-        missed, reused = task.missed(parts["test"], tested), sampler.count_trained_on(tested)
+        missed = task.missed(parts["test"], tested)
+        reused = sampler.count_trained_on(recordings if final else tested)
         sampler = sampler.having_seen(own for own in recordings if own.group not in groups.test)
         return Prepared(
             task, sampler, groups, dataset.fingerprint(), **parts, missed=missed, reused=reused
         )
+
+    def _strata(self, members: Mapping[str, Sequence[Recording]]) -> dict[str, frozenset[str]]:
+        return {group: self.stratum(recordings) for group, recordings in members.items()}
+
+
+def _by_group(recordings: Sequence[Recording]) -> dict[str, list[Recording]]:
+    members = defaultdict(list)
+    for recording in recordings:
+        members[str(recording.group)].append(recording)
+    return members

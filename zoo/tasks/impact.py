@@ -12,7 +12,7 @@ from datamodules.errors import UserError
 from datamodules.recordings import Event, Recording
 from datamodules.samplers.impacts import PEAK
 from datamodules.windows import Windows
-from zoo.tasks import Scorer
+from zoo.tasks import Prepared, Scorer
 from zoo.tasks.grouped import GroupedTask
 from zoo.tasks.novelty import Shapes
 
@@ -97,6 +97,16 @@ class Impact(GroupedTask):
         if self.unknown_slack is None:
             return self
         return self.model_copy(update={"shapes": Shapes.fit(train, validation, self.unknown_slack)})
+
+    def calibrate_out_of_fold(
+        self, scores: np.ndarray, predictions: pd.DataFrame, data: Prepared
+    ) -> Self:
+        """The shapes learn from all groups. Their limit needs groups that they have not seen."""
+        if not (self.shapes and self.unknown_slack):
+            return self
+        limit = self.shapes.limit
+        shapes = Shapes.fit(data.train.join(data.validation), data.validation, self.unknown_slack)
+        return self.model_copy(update={"shapes": shapes.model_copy(update={"limit": limit})})
 
     def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
         nearest = prediction = np.array(self.names)[scores.argmax(axis=1)]

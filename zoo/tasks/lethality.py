@@ -14,7 +14,7 @@ from datamodules.readers.accidents import DATE, INJURY, OUTCOME
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.samplers import Sampler
 from datamodules.samplers.rows import RowSampler, accidents_of
-from datamodules.splits import Split
+from datamodules.splits import ALL, Split
 from datamodules.tables.headers import column_name
 from datamodules.windows import Windows
 from zoo.tasks import Prepared, Scorer, metrics
@@ -42,6 +42,9 @@ class Lethality(BinaryTask):
     def caveat(self) -> str:
         return (", knowing the injury level" if self.knows_injury else "") + super().caveat
 
+    def folds(self, dataset: Dataset, split: Split) -> dict[int, list[str]]:
+        return {fold: [] for fold in split.row_folds}
+
     def prepare(self, dataset: Dataset, split: Split, sampler: Sampler, notes: Notes) -> Prepared:
         """Accidents are independent, so each is a group of its own."""
         assert isinstance(sampler, RowSampler)
@@ -61,11 +64,15 @@ class Lethality(BinaryTask):
             parts = {name: windows.take(own) for name, own in rows.items()}
             return {name: own.usable(notes, "rows left out") for name, own in parts.items()}
 
-        signals = {name: values[rows["train"]] for name, values in table.signals.items()}
-        sampler = sampler.fit([replace(table, time_s=table.time_s[rows["train"]], signals=signals)])
+        # A final model knows the ranges and categories of all rows.
+        final = split.fold == ALL
+        fitted = np.flatnonzero(labelled) if final else rows["train"]
+        signals = {name: values[fitted] for name, values in table.signals.items()}
+        sampler = sampler.fit([replace(table, time_s=table.time_s[fitted], signals=signals)])
         parts = cut(sampler, notes)
         for name, part in parts.items():
-            self.require_usable(part, name)
+            if name != "test" or not final:
+                self.require_usable(part, name)
         allowed = set(map(column_name, self.allow))
         self.require_known(sampler)
         require_no_leak(parts["train"], self.allow, sampler.exclude)
@@ -124,7 +131,7 @@ class Lethality(BinaryTask):
         return (
             "The score is the probability that someone died, where deaths are as common as in the "
             f"training data. From {self.calibrated.threshold:.3f} up, which is best for F1 on "
-            "validation rows, the prediction is 1. The factors behind it are associations, not "
+            "held-out rows, the prediction is 1. The factors behind it are associations, not "
             "causes: changing one need not change the risk."
         )
 

@@ -8,8 +8,14 @@ from scipy import stats
 from sklearn.metrics import precision_recall_curve
 
 from zoo.reports.figures import Figure, new_plot, plain_text
+from zoo.reports.tasks.classes import confusion
+from zoo.tasks.binary import BinaryTask
 
 _POINTS, _BINS = 500, 10
+
+
+def outcomes(task: BinaryTask, predictions: pd.DataFrame) -> Figure:
+    return confusion(task.outcomes(predictions), ["0", "1"])
 
 
 def precision_against_recall(predictions: Mapping[str, pd.DataFrame]) -> Figure:
@@ -26,7 +32,7 @@ def precision_against_recall(predictions: Mapping[str, pd.DataFrame]) -> Figure:
             axes.plot(said[target].mean(), target[said].mean(), "o", color=line.get_color())
     axes.set(xlim=(0, 1.01), ylim=(0, 1.02))
     axes.legend(frameon=False, fontsize=9)
-    caption = "On the test fold. A dot marks the threshold that was chosen on validation data."
+    caption = "On the test data. A dot marks the threshold that was chosen on validation data."
     return Figure("Precision against recall", caption, drawing)
 
 
@@ -42,7 +48,7 @@ def reliability(predictions: pd.DataFrame) -> Figure:
     axes.plot([0, top], [0, top], ":", color="grey")
     axes.errorbar(said, share, [share - low, high - share], fmt="o-", markersize=4, linewidth=1)
     caption = (
-        "The test fold in bins of score. A calibrated model lies on the diagonal. The 95% "
+        "The test data in bins of score. A calibrated model lies on the diagonal. The 95% "
         "intervals take rows as independent."
     )
     return Figure("Calibration", caption, drawing)

@@ -11,12 +11,14 @@ from zoo.reports.figures import Figure, plain_text
 _ROOMY = 5  # columns; with more, their names are slanted
 
 
-def confusion(predictions: pd.DataFrame, classes: Sequence[str]) -> Figure:
+def confusion(predictions: pd.DataFrame, classes: Sequence[str], repeats: int = 1) -> Figure:
+    """With `repeats`, each case is there so often, and the counts are means."""
     counts = pd.crosstab(predictions["target"], predictions["prediction"])
-    counts = counts.reindex(columns=classes, fill_value=0)
-    drawing = grid(counts.div(counts.sum(axis=1), axis=0), counts.map("{:,}".format), "Blues")
+    counts = counts.reindex(columns=classes, fill_value=0) / repeats
+    text = counts.map(lambda count: f"{count:,.1f}".removesuffix(".0"))
+    drawing = grid(counts.div(counts.sum(axis=1), axis=0), text, "Blues")
     drawing.axes[0].set(xlabel="predicted", ylabel="true")
-    return Figure("Confusion matrix", "The test fold, shaded by share of the row.", drawing)
+    return Figure("Confusion matrix", "The test data, shaded by share of the row.", drawing)
 
 
 def grid(shades: pd.DataFrame, text: pd.DataFrame, colours: str) -> matplotlib.figure.Figure:

@@ -16,6 +16,7 @@ def figures(task: CrashDetection, evidence: Evidence) -> list[Figure]:
     return [
         binary.precision_against_recall(evidence.predictions),
         binary.reliability(own),
+        binary.outcomes(task, own),
         timelines(own, task.calibrated.threshold),
     ]
 

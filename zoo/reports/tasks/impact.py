@@ -163,5 +163,5 @@ def trace(test: Windows, predictions: pd.DataFrame) -> Figure:
     axes.set_yticks([tick for tick in axes.get_yticks() if abs(tick) <= 1.1 * top])
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 0.5))
-    caption = f"Part of {name}, around the test fold's first error if it has one. Errors are red."
+    caption = f"Part of {name}, around a test fold's first error if it has one. Errors are red."
     return Figure("A trace with its detections", caption, drawing, wide=True)

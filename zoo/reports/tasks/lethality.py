@@ -36,6 +36,7 @@ def figures(task: Lethality, evidence: Evidence) -> list[Figure]:
     return [
         binary.precision_against_recall(evidence.predictions),
         binary.reliability(evidence.own),
+        binary.outcomes(task, evidence.own),
         chi_square_ranking(tests),
         permutation_importance(evidence.data.test, evidence.predict),
         rates_by_factor(known, list(tests.index)),
@@ -72,7 +73,7 @@ def chi_squares(windows: Windows) -> pd.DataFrame:
 def chi_square_ranking(table: pd.DataFrame) -> Figure:
     below = ", ".join(table.index[table["chi_square"] <= table["critical"]]) or "none"
     caption = (
-        "Each factor against the outcome, outside the test fold. A red mark is the critical value "
+        "Each factor against the outcome, in the training data. A red mark is the critical value "
         f"at 5%. Not beyond theirs: {below}. A factor with more levels tends to score higher."
     )
     figure = ranking("Chi-square ranking", caption, dict(table["chi_square"]), "chi-square")
@@ -100,7 +101,7 @@ def permutation_importance(test: Windows, predict: Callable[[Windows], np.ndarra
         )
         losses[factor] = whole - float(np.mean([precision(own) for own in shuffled]))
     caption = (
-        "What the model loses on the test fold when a factor is shuffled. Factors that overlap "
+        "What a model loses on its test fold when a factor is shuffled. Factors that overlap "
         "cover for each other."
     )
     return ranking("Permutation importance", caption, losses, "loss of average precision")
@@ -138,7 +139,7 @@ def rates_by_factor(windows: Windows, ranked: Sequence[str]) -> Figure:
         axes.locator_params(axis="x", nbins=4)
         axes.spines[["top", "right"]].set_visible(False)
     caption = (
-        "The share of accidents that were fatal, with 95% Wilson intervals, outside the test fold. "
+        "The share of accidents that were fatal, with 95% Wilson intervals, in the training data. "
         "The dotted line is the rate of all. These are associations, not causes."
     )
     return Figure("Fatal rates by factor", caption, drawing, wide=True)

@@ -1,0 +1,71 @@
+"""What a fold keeps for pooling: the predictions of its model and baselines, and raw scores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from datamodules.windows import Windows
+from zoo.runs.run_folder import OUT_OF_FOLD
+from zoo.runtime.writing import replacing
+
+_PREDICTOR, _RAW = "predictor:", "raw score:"  # no column of a task has a colon
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    predictions: Mapping[str, pd.DataFrame]  # "model", then each baseline
+    scores: pd.DataFrame  # the model's, before calibration; see `score_names` for the columns
+    missed: pd.DataFrame | None
+
+    def save(self, folder: Path) -> None:
+        """Parquet keeps names and types as they are, which CSV would not."""
+        frames = dict(self.predictions)
+        frames["model"] = frames["model"].join(self.scores.add_prefix(_RAW))
+        table = pd.concat(frames, names=[_PREDICTOR, None]).reset_index(_PREDICTOR)
+        table.attrs["missed"] = None if self.missed is None else self.missed.to_dict("list")
+        with replacing(folder / OUT_OF_FOLD) as partial:
+            table.to_parquet(partial, index=False)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        table = pd.read_parquet(folder / OUT_OF_FOLD)
+        missed = table.attrs.pop("missed")
+        raw = [name for name in table if name.startswith(_RAW)]
+        predictions = {
+            name: rows.drop(columns=[_PREDICTOR, *raw]).reset_index(drop=True)
+            for name, rows in table.groupby(_PREDICTOR, sort=False)
+        }
+        scores = table.loc[table[_PREDICTOR] == "model", raw]
+        scores.columns = [name.removeprefix(_RAW) for name in raw]
+        return cls(predictions, scores, None if missed is None else pd.DataFrame(missed))
+
+    @classmethod
+    def pool(cls, folds: Sequence[Self]) -> Self:
+        """A baseline that some fold lacks is left out."""
+        names = [n for n in folds[0].predictions if all(n in fold.predictions for fold in folds)]
+        predictions = {
+            name: pd.concat([fold.predictions[name] for fold in folds], ignore_index=True)
+            for name in names
+        }
+        scores = pd.concat([fold.scores for fold in folds], ignore_index=True)
+        missed = [fold.missed for fold in folds if fold.missed is not None and len(fold.missed)]
+        return cls(
+            predictions, scores, pd.concat(missed, ignore_index=True) if missed else folds[0].missed
+        )
+
+    def scores_for(self, windows: Windows) -> np.ndarray:
+        """As a model of these windows gives them. A class that a fold's model lacked gets 0."""
+        scores = self.scores.reindex(columns=score_names(windows)).fillna(0).to_numpy(float)
+        return np.asarray(scores if windows.classes else scores[:, 0])
+
+
+def score_names(windows: Windows) -> list[str]:
+    """The classes that a model of these windows tells apart; one name for a regression."""
+    count = max(1, windows.classes)
+    return list(map(str, getattr(windows.index["target"].dtype, "categories", range(count))))[
+        :count
+    ]
