@@ -81,7 +81,7 @@ def test_tables_keep_text_as_text_and_overwrite_nothing(roadzoo, example):
     latex, markdown = comparison_page.latex(entries), comparison_page.markdown(entries)
     assert r"{[}a]\_b\textbar{}50\% \textbackslash{}input\{x\} \& \textless{}i" in latex
     assert r"\[a\]\_b\|50% \\input{x} \& \<i\>" in markdown
-    assert pages.render("comparison.tex", rows=[["-0.1"]], caption="", mark="").count("$-$0.1")
+    assert pages.render("comparison.tex", tables=[[["-0.1"]]], caption="", mark="").count("$-$0.1")
     Path("paper.tex").write_text("mine")
     assert "would be lost" in roadzoo("report", example / "study", "--out", "paper.html").refusal()
     assert list(Path().iterdir()) == [Path("paper.tex")]

@@ -55,22 +55,28 @@ def rows(entries: Sequence[Entry]) -> list[list[str]]:
 
 
 def brief_rows(entries: Sequence[Entry]) -> list[list[str]]:
-    """For a terminal: without the task's other scores."""
-    others = len(entries[0].scores) - 1
-    return [[*row[: -len(_COSTS) - others], *row[-len(_COSTS) :]] for row in rows(entries)]
+    """Without the task's other scores."""
+    return _in_two(entries)[0]
 
 
 def markdown(entries: Sequence[Entry]) -> str:
-    return _document("comparison.md", entries)
+    return render("comparison.md", rows=rows(entries), caption=_title(entries), mark=MARK)
 
 
 def latex(entries: Sequence[Entry]) -> str:
-    return _document("comparison.tex", entries)
+    tables = [table for table in _in_two(entries) if len(table[0]) > 1]
+    return render("comparison.tex", tables=tables, caption=_title(entries), mark=MARK)
 
 
-def _document(template: str, entries: Sequence[Entry]) -> str:
-    text = f"{heading(entries).title()}. {caption(entries)}"
-    return render(template, rows=rows(entries), caption=text, mark=MARK)
+def _in_two(entries: Sequence[Entry]) -> tuple[list[list[str]], list[list[str]]]:
+    """The ranking and its costs, then the other scores: together they are wider than a page."""
+    end, whole = -len(_COSTS), rows(entries)
+    start = end - (len(entries[0].scores) - 1)
+    return [row[:start] + row[end:] for row in whole], [row[:1] + row[start:end] for row in whole]
+
+
+def _title(entries: Sequence[Entry]) -> str:
+    return f"{heading(entries).title()}. {caption(entries)}"
 
 
 def _has_seeds(entries: Sequence[Entry]) -> bool:

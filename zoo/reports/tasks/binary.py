@@ -22,7 +22,7 @@ def precision_against_recall(predictions: Mapping[str, pd.DataFrame]) -> Figure:
     drawing, axes = new_plot("recall", "precision")
     for name, frame in predictions.items():
         target, said = frame[["target", "prediction"]].to_numpy(bool).T
-        if frame["score"].nunique() == 1:
+        if frame.groupby("fold")["score"].nunique().max() == 1:
             axes.axhline(target.mean(), color="grey", linestyle=":", label=plain_text(name))
             continue
         precision, recall, _ = precision_recall_curve(target, frame["score"])

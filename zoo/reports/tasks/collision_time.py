@@ -40,7 +40,7 @@ def approach(predictions: pd.DataFrame, horizon_s: float) -> Figure:
 def warnings(predictions: Mapping[str, pd.DataFrame], horizon_s: float) -> Figure:
     drawing, axes = new_plot("calm windows with a false alarm", "mean warning time (s)")
     for name, frame in predictions.items():
-        if frame["score"].nunique() > 1:
+        if frame.groupby("fold")["score"].nunique().max() > 1:
             axes.plot(*warning_curve(frame, horizon_s), ".-", label=name)
     axes.set(xlim=(_FALSE_ALARM_SHARES[0] / 2, _FALSE_ALARM_SHARES[-1] * 1.2), ylim=(0, None))
     axes.set_xscale("log")
