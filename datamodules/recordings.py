@@ -77,6 +77,11 @@ class Recording:
     added: tuple[str, ...] = ()  # the channels that the user brought, as opposed to the format
     restarted: bool = False  # whether it follows another in its table, after the clock went back
 
+    @property
+    def labels(self) -> list[str]:
+        """Its own label, and that of each event."""
+        return [*filter(None, [self.label]), *(event.label for event in self.events or ())]
+
     def fingerprint(self, names: Iterable[str] | None = None) -> str:
         """A hash of the signals, or of those named; the same however their file was saved."""
         digest = hashlib.sha256(self.time_s.tobytes())

@@ -1,22 +1,25 @@
 """Where recordings come from: readers of a file format, and simulators."""
 
+import codecs
 import functools
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, field_validator
 
 from datamodules.errors import Refuse, UserError, stop
+from datamodules.recognition import Guess
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.settings import Component, build_component
 from datamodules.tables.cells import Table
 from datamodules.tables.files import InputFile, list_tables, natural_order, tables_beside
-from datamodules.tables.parsing import LayoutError
+from datamodules.tables.heads import Head
 from datamodules.tables.prefetch import prefetched
+from datamodules.tables.text import LayoutError
 
 
 class Source(Component):
@@ -38,11 +41,34 @@ class Source(Component):
 
 
 class Reader(Source):
-    """A file format."""
+    """A file format.
+
+    Args:
+        path: a file, a zip or a folder.
+        encoding: of its text files, as Python names it. None: it is detected.
+    """
 
     in_blocks: ClassVar[bool] = False  # whether a long table may be read a piece at a time
+    over_time: ClassVar[bool] = True  # whether rows are samples, as opposed to records
+    labels_from: ClassVar[str] = "its labels"  # what training needs beside the data, for messages
+    all_columns: ClassVar[Mapping[str, Any]] = {}  # the settings with which it reads all it can
 
     path: str | None = None
+    encoding: str | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except (LookupError, UnicodeError):
+            raise ValueError(f"{encoding} is no encoding. Examples: utf-8, cp1252.") from None
+        return encoding and codecs.lookup(encoding).name
+
+    @classmethod
+    def recognise(cls, heads: Sequence[Head], given: Mapping[str, Any]) -> Guess:
+        """Whether some of these tables have this format. `given` are the user's own settings."""
+        return Guess()
 
     @abstractmethod
     def read(self, path: Path, notes: Notes, refuse: Refuse = stop) -> Iterator[Recording]:
@@ -62,7 +88,7 @@ class Reader(Source):
         """Every file that `read` may open."""
 
     def reader(self) -> "Reader":
-        return self.model_copy(update={"path": None})
+        return self.model_copy(update={"path": None, "encoding": None})
 
     def with_settings(self, changes: Mapping[str, Any]) -> "Reader":
         """This format with other settings, such as a column mapping, in place of the saved ones."""
@@ -85,10 +111,6 @@ class Reader(Source):
     def folds_file(self) -> Path | None:
         folds = (self.location if self.location.is_dir() else self.location.parent) / "folds.csv"
         return folds if folds.is_file() else None
-
-    def submission(self, instants_s: Mapping[str, float | None]) -> pd.DataFrame:
-        """The format's label file, from when each recording collided, in seconds since 1970."""
-        raise UserError("A submission needs a model trained on data=iov_contest.")
 
     def load(self, notes: Notes) -> Dataset:
         path = self.location
@@ -130,10 +152,10 @@ class TableReader(Reader):
         """The recordings in one series table."""
 
     def files(self, path: Path) -> list[InputFile]:
-        tables = list_tables(path)
+        tables = list_tables(path, self.encoding)
         if any(table.matches(self.labels_pattern) for table in tables):
             return tables
-        return tables + tables_beside(path, self.labels_pattern)
+        return tables + tables_beside(path, self.labels_pattern, self.encoding)
 
     def read_table(
         self, source: InputFile | pd.DataFrame, notes: Notes, whole: bool = True
@@ -156,6 +178,7 @@ class TableReader(Reader):
             try:
                 if isinstance(table, UserError):
                     raise table
+                notes.update(table.notes)
                 recordings = list(self.recordings(table, labels, notes))
             except UserError as error:
                 refuse(error)
@@ -209,6 +232,15 @@ class Simulator(Source):
     @abstractmethod
     def write(self, folder: Path) -> None:
         """Write the data in the format of `reader()`."""
+
+
+def merged(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested settings, of which the `changes` win."""
+    found = dict(settings)
+    for key, value in changes.items():
+        nested = isinstance(value, Mapping) and isinstance(found.get(key), Mapping)
+        found[key] = merged(found[key], value) if nested else value
+    return found
 
 
 def build_source(values: Mapping[str, Any]) -> Source:

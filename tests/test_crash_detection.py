@@ -74,7 +74,7 @@ def test_events_are_the_runs_of_positive_windows(roadzoo, run, drives):
         ).sum()
     )
     refusal = roadzoo("predict", run / "model", drives, "--format", "submission").refusal()
-    assert "data=iov_contest" in refusal
+    assert "has no submission" in refusal
 
 
 def test_a_calm_drive_has_no_event_and_that_is_no_error(roadzoo, run, drives):

@@ -75,7 +75,7 @@ def test_a_saved_file_reads_as_the_clean_one(tmp_path, variant):
     [
         ("", "7.csv is empty"),
         (bytes(range(256)) * 4, "7.csv"),
-        ("a,b\n1,2\n", "has no column 车号, 采集时间"),
+        ("a,b\n1,2\n", "has no column 车号, 采集时间. Its headers are: a, b"),
         (CLEAN.splitlines()[0], "has no rows"),
         (CLEAN[:-12], "may be cut off"),
         (CLEAN.replace("12.5", "fast"), "data row 2: speed 'fast' is not a number"),

@@ -1,6 +1,7 @@
 # Any table with a row for each accident: a file, a zip or a folder of them.
 kind: accidents
 path: null
+encoding: null # of text files, such as cp1251; null: detected
 columns: # headers, where they are not these names; all but the outcome may be absent
   outcome: null # or `fatal`: a number of deaths, or yes and no
   date: null # with or without the time

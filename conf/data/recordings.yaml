@@ -1,6 +1,7 @@
 # Your own recordings: tables or phone exports, listed in a table of path, group and label.
 kind: recordings
 path: null
+encoding: null # of text files, such as cp1251; null: detected
 platform: null # android or ios, for Sensor Logger exports without their Metadata.csv
 rate_hz: null # of plain tables that have no time column
 other_columns: false # true: the other columns of plain tables are channels too, if they are safe

@@ -1,11 +1,13 @@
 """Any table with a row for each accident. It is read as one recording, with a row a second."""
 
 import hashlib
+import json
 import re
-from collections.abc import Iterator, Mapping
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -14,15 +16,18 @@ import pyarrow.compute as pc
 from pydantic import field_validator
 
 from datamodules.errors import Refuse, UserError, stop
-from datamodules.readers import outcomes
+from datamodules.readers import accident_headers, outcomes
+from datamodules.recognition import Guess
 from datamodules.recordings import CATEGORY, Categories, Dataset, Notes, Recording
 from datamodules.repeats import accident_numbers
 from datamodules.sources import Reader
 from datamodules.tables import dates as calendar
-from datamodules.tables.cells import Table, plain_code
+from datamodules.tables.cells import Table
 from datamodules.tables.files import InputFile, list_tables
-from datamodules.tables.headers import column_name
-from datamodules.tables.parsing import LayoutError, read_named
+from datamodules.tables.headers import column_name, plain
+from datamodules.tables.heads import Head
+from datamodules.tables.parsing import read_named
+from datamodules.tables.text import LayoutError
 
 OUTCOME, DATE, INJURY, PLACE = "outcome", "date", "injury", ("latitude", "longitude")
 ACCIDENT = "accident number"  # of each row, where some rows are one accident
@@ -36,6 +41,11 @@ ColumnValues = dict[str, np.ndarray | Categories]
 
 
 class Accidents(Reader):
+    """The settings are those of `conf/data/accidents.yaml`."""
+
+    over_time = False
+    optional_roles: ClassVar[tuple[str, ...]] = ()  # that a table may lack, though they are named
+
     columns: dict[str, str | None]  # for each role, its header if that is another
     fatal: tuple[str, ...]
     survived: tuple[str, ...] = ()
@@ -56,6 +66,11 @@ class Accidents(Reader):
     def _as_column_names(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
         return names and tuple(map(column_name, names))
 
+    @classmethod
+    def recognise(cls, heads: Sequence[Head], given: Mapping[str, Any]) -> Guess:
+        guesses = (accident_headers.guess(head, given) for head in heads)
+        return max(guesses, key=lambda g: (g.fit, len(g.settings["columns"])), default=Guess())
+
     def with_settings(self, changes: Mapping[str, Any]) -> Reader:
         if fixed := changes.keys() & {"path", "inputs", "categories"}:
             raise UserError(f"There is no setting data.{min(fixed)} for a trained model.")
@@ -64,7 +79,7 @@ class Accidents(Reader):
         return self.check({**self.plain(), **forgotten, **changes, "columns": columns}, "data")
 
     def files(self, path: Path) -> list[InputFile]:
-        return list_tables(path)
+        return list_tables(path, self.encoding)
 
     def settled(self, notes: Notes) -> Self:
         """Which columns are inputs and which are text, and how dates and hours are written."""
@@ -117,21 +132,28 @@ class Accidents(Reader):
     def _survived(self, table: Table) -> tuple[str, ...]:
         """The outcome's other values. Refuses one that reads like a death."""
         values, fatal = (
-            table.categories(OUTCOME, _category).present(),
-            set(map(_category, self.fatal)),
+            table.categories(OUTCOME, outcomes.spelling).present(),
+            set(map(outcomes.spelling, self.fatal)),
         )
-        listed = set(map(_category, self.survived))
+        listed = set(map(outcomes.spelling, self.survived))
+        shown, header = ", ".join(values[:8])[:200], self.columns.get(OUTCOME) or ""
+        if not fatal and outcomes.are_grades(values, header):
+            raise UserError(
+                f"{header} in {table.where} holds the codes {shown}. Name those that mean a death, "
+                "as in 'data.fatal=[1]', or another column: data.columns.outcome=HEADER."
+            )
         if not fatal:
             return tuple(listed)
-        shown = ", ".join(values[:8])[:200]
         if fatal.isdisjoint(values):
             raise UserError(f"The outcome in {table.where} holds {shown}, and none of data.fatal.")
-        header = self.columns.get(OUTCOME) or ""
         if unclear := [v for v in outcomes.doubtful(values, fatal, header) if v not in listed]:
-            words = ",".join(f'"{value}"' for value in [*sorted(fatal), *unclear[:4]])
+            items = json.dumps(
+                [*sorted(fatal), *unclear[:4]], ensure_ascii=False, separators=(",", ":")
+            )
+            setting = shlex.quote(f"data.fatal={items}")
             raise UserError(
                 f"The outcome in {table.where} also holds {', '.join(unclear[:4])[:200]}, which "
-                f"may mean a death. Write 'data.fatal=[{words}]', or list it in data.survived."
+                f"may mean a death. Write {setting}, or list it in data.survived."
             )
         return tuple(sorted(listed | {*outcomes.presumed_survived(values, fatal)}))
 
@@ -189,14 +211,17 @@ class Accidents(Reader):
                 np.nan_to_num(hour // 12, nan=-1).astype(int), ("am", "pm")
             )
         if all(name in table for name in PLACE):
-            place = np.stack([self._numbers(table, name, plain=True) for name in PLACE])
-            place[abs(place) > [[90], [180]]] = np.nan
+            place = np.stack([self._numbers(table, name, small=True) for name in PLACE])
+            # Some write 77.7777 and 777.7777 for unknown, of which only one is impossible.
+            place[:, (abs(place) > [[90], [180]]).any(axis=0)] = np.nan
             place[:, (place == 0).all(axis=0)] = np.nan  # what many systems write for unknown
             for name, values in zip(PLACE, place, strict=True):
                 signals[name] = counted(name, values)
+        elif lone := [name for name in PLACE if name in table]:
+            notes[f"column {lone[0]} left out: the other coordinate is not named"] = 1
         for name in ("type", "road", INJURY, "people", "vehicles", *(self.inputs or ())):
             if name in table and name in ("type", "road", INJURY, *self.categories):
-                signals[name] = table.categories(name, _category)
+                signals[name] = table.categories(name, outcomes.spelling)
             elif name in table:
                 signals[name] = counted(name, self._numbers(table, name))
         if {"people", "vehicles"} <= signals.keys():
@@ -212,11 +237,11 @@ class Accidents(Reader):
         """What a format derives from its own columns."""
         return {}
 
-    def _numbers(self, table: Table, name: str, plain: bool = False) -> np.ndarray:
-        """With `plain`, no value is large enough for thousands marks, so a comma is a point."""
+    def _numbers(self, table: Table, name: str, small: bool = False) -> np.ndarray:
+        """With `small`, no value is large enough for thousands marks, so a comma is a point."""
         cells = table.columns[name].dictionary_encode().combine_chunks()
         texts = _numerals(cells.dictionary)
-        if plain:
+        if small:
             texts = pc.replace_substring(texts, ",", ".")
             texts = pc.if_else(pc.greater(pc.count_substring(texts, "."), 1), "", texts)
         distinct, rows = Table(table.where, pa.table({name: texts})), cells.indices.to_numpy()
@@ -230,8 +255,8 @@ class Accidents(Reader):
         return np.asarray(values[rows])
 
     def _outcome(self, table: Table, training: bool, notes: Notes) -> np.ndarray:
-        cells = table.categories(OUTCOME, _category)
-        lists = (set(map(_category, listed)) for listed in (self.fatal, self.survived))
+        cells = table.categories(OUTCOME, outcomes.spelling)
+        lists = (set(map(outcomes.spelling, listed)) for listed in (self.fatal, self.survived))
         known = outcomes.meanings(cells.names, *lists)
         values = np.array([*(known.get(text, np.nan) for text in cells.names), np.nan], np.float32)
         unknown = np.isnan(values[cells.codes]) & (cells.codes >= 0)
@@ -247,26 +272,32 @@ class Accidents(Reader):
         return values[cells.codes]
 
     def _calendar(self, table: Table) -> tuple[Categories | None, Categories | None]:
-        dates, clocks = calendar.split_clock(table, DATE) if DATE in table else (None, None)
+        """The dates, and the times of day."""
+        found = calendar.split(table.columns[DATE]) if DATE in table else None
+        dates = found.dates if found else None
         if "time" in table:
-            before, after = calendar.split_clock(table, "time")
-            return dates, after if (after.codes >= 0).sum() >= (before.codes >= 0).sum() else before
+            return dates, table.categories("time")
         # Spreadsheets write midnight after every plain date.
-        return dates, clocks if clocks and {*clocks.names} - {"00:00:00"} else None
+        if not found or not np.nan_to_num(found.seconds + ~found.has_seconds).any():
+            return dates, None
+        hours = np.nan_to_num(found.seconds // 3600, nan=-1).astype(int)
+        return dates, Categories(hours, tuple(f"{hour}:00" for hour in range(25)))
 
     def _table(self, source: InputFile | pd.DataFrame, notes: Notes, training: bool) -> Table:
         headers = {role: [self.columns.get(role) or role] for role in ROLES}
         headers[OUTCOME] += [] if self.columns.get(OUTCOME) else ["fatal"]
         named = [role for role in ROLES if self.columns.get(role) or role == OUTCOME]
-        required = {role: headers.pop(role) for role in named if training}
+        named = [role for role in named if training and role not in self.optional_roles]
+        required = {role: headers.pop(role) for role in named}
         optional = headers | {name: [name] for name in self.inputs or ()}
         try:
             table = read_named(source, required, optional, own_names=False, others=True)
         except LayoutError as error:
-            advice = " Name its headers, as in data.columns.outcome=HEADER." * (
-                "no column" in str(error)
-            )
-            raise LayoutError(f"{error}{advice}") from None
+            if not error.missing:
+                raise
+            advice = f"Name the right one, as in data.columns.{error.missing[0]}=HEADER."
+            raise LayoutError(f"{error} {advice}") from None
+        notes.update(dict.fromkeys(table.notes - notes, 1))  # a file is read more than once
         # Of a file's own `hour` and the one derived from its time, the derived one is used.
         derived = {"month": DATE, "day": DATE, "weekday": DATE, "hour": "time", "half_day": "time"}
         twins = [name for name in _DERIVED if name in table and derived.get(name, name) in table]
@@ -277,10 +308,26 @@ class Accidents(Reader):
         notes["rows of totals left out"] += len(table) - rows
         return Table(table.where, table.columns.drop_columns(twins)[:rows])
 
+    def _of_accidents(self, files: list[InputFile], notes: Notes) -> list[InputFile]:
+        """Without the tables of something else, such as vehicles or persons."""
+        if len(files) < 2:
+            return files
+        roles = {plain(self.columns.get(role) or role) for role in ROLES} | {"fatal"}
+        outcome = {plain(self.columns.get(OUTCOME) or OUTCOME), "fatal"}
+        headers = [set(map(plain, Head.of(file).headers)) for file in files]
+        best = max(headers, key=lambda names: (bool(names & outcome), len(names & roles)))
+        kept = []
+        for file, names in zip(files, headers, strict=True):
+            if names >= best & roles or 2 * len(names & best) > len(names | best):
+                kept.append(file)
+            else:
+                notes[f"table {Path(file.name).name} left out: it has other columns"] = 1
+        return kept
+
     def _joined(self, path: Path, notes: Notes, training: bool) -> Table:
         """Every table at `path`, in the order of their names."""
         tables: dict[bytes, Table] = {}
-        for file in (files := list_tables(path)):
+        for file in (files := self._of_accidents(self.files(path), notes)):
             content = hashlib.sha256(file.read()).digest() if len(files) > 1 else b""
             if content in tables:  # as a zip beside its unpacked file gives
                 notes["second copies of a table left out"] = 1
@@ -308,12 +355,6 @@ def _numerals(cells: pa.Array) -> pa.Array:
     cells = pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKD"))
     number = "^[-+\N{MINUS SIGN}]?[.,]?\\d[\\d.,' ]*([eE][-+]?\\d+)?$"
     return pc.if_else(pc.match_substring_regex(cells, number), cells, "")
-
-
-def _category(text: str) -> str:
-    """A spreadsheet or pandas may write the code 116 as 116.0, or as 1.16E+02."""
-    text = plain_code(text) if "+" in text else text
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(text.casefold().split()))
 
 
 COMPONENT = Accidents

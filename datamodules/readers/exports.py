@@ -12,7 +12,8 @@ from datamodules.recordings import Notes, Recording, row_hashes, time_order
 from datamodules.resampling import true_rate_hz
 from datamodules.signals import AXES, KNOWN, SENSORS
 from datamodules.tables.files import InputFile
-from datamodules.tables.parsing import LayoutError, read_named
+from datamodules.tables.parsing import read_named
+from datamodules.tables.text import LayoutError
 
 _ACCELEROMETER = "^(accelerometer|total ?acceleration|linear[ _]acceler(ation|ometer))$"
 _PHYPHOX_UNITS = {"acc": "m/s^2", "gyro": "rad/s"}

@@ -5,14 +5,15 @@ Every channel is computed from its own row alone, so no sample depends on an ear
 
 import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from datamodules import units
+from datamodules.recognition import Fit, Guess
 from datamodules.recordings import (
     CATEGORY,
     Categories,
@@ -26,6 +27,7 @@ from datamodules.signals import OWN_SCALE
 from datamodules.sources import TableReader
 from datamodules.tables.cells import Table
 from datamodules.tables.files import InputFile
+from datamodules.tables.heads import Head
 from datamodules.tables.parsing import read_positional
 
 RATE_HZ = 10.0
@@ -96,6 +98,13 @@ class HundredCar(TableReader):
     labels_pattern: ClassVar[str] = "event.*reduced|^events?$"
     series_pattern: ClassVar[str] = r"public|^\d+$"
     series: ClassVar[str] = f"a 100-Car series, with {_WIDTH} numbers in a row"
+    labels_from: ClassVar[str] = "the event table"
+
+    @classmethod
+    def recognise(cls, heads: Sequence[Head], given: Mapping[str, Any]) -> Guess:
+        firsts = (head.headers for head in heads)
+        found = any(len(cells) >= _WIDTH and all(map(_is_cell, cells)) for cells in firsts)
+        return Guess(Fit.SURE if found else Fit.NO)
 
     def read_series(self, source: InputFile | pd.DataFrame) -> Table:
         def is_row(cells: list[str]) -> bool:
@@ -143,6 +152,10 @@ class HundredCar(TableReader):
 
 def _hashes(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return row_hashes(values[1:, rows], len(rows))
+
+
+def _is_cell(cell: str) -> bool:
+    return re.fullmatch(r"[-\d.,eE+]*", cell) is not None
 
 
 def _is_number(cell: str) -> bool:

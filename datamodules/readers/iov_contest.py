@@ -1,13 +1,14 @@
 """The Internet of Vehicles logs of the 2021 Digital China Innovation Contest: a row every 2 s."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping
-from typing import ClassVar, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
+from datamodules.recognition import Fit, Guess
 from datamodules.recordings import (
     CATEGORY,
     Categories,
@@ -19,8 +20,10 @@ from datamodules.recordings import (
 )
 from datamodules.signals import quantity_of
 from datamodules.sources import TableReader
+from datamodules.tables import dates
 from datamodules.tables.cells import Table
 from datamodules.tables.files import InputFile, natural_order
+from datamodules.tables.heads import Head
 from datamodules.tables.parsing import read_named
 
 
@@ -65,6 +68,11 @@ class IovContest(TableReader):
     labels_pattern: ClassVar[str] = "^(train.?)?labels?$"
     series_pattern: ClassVar[str] = r"^\d+$"
     series: ClassVar[str] = f"a contest log, with the columns {VEHICLE} and {TIME}"
+    labels_from: ClassVar[str] = "train_labels.csv"
+
+    @classmethod
+    def recognise(cls, heads: Sequence[Head], given: Mapping[str, Any]) -> Guess:
+        return Guess(Fit.SURE if any(TIME in head.headers for head in heads) else Fit.NO)
 
     def read_series(self, source: InputFile | pd.DataFrame) -> Table:
         return read_named(
@@ -78,7 +86,7 @@ class IovContest(TableReader):
     def read_labels(self, file: InputFile | pd.DataFrame) -> Iterable[tuple[str, float | None]]:
         """For each vehicle, when it collided; None if it did not."""
         table = read_named(file, {"vehicle": [VEHICLE], "label": [LABEL], "time": [LABEL_TIME]})
-        collided, times = table.numbers(["label"])[0], table.seconds("time")
+        collided, times = table.numbers(["label"])[0], dates.seconds(table, "time")
         table.require("label", np.isin(collided, (0, 1)), "is neither 0 nor 1")
         table.require("time", (collided == 0) | ~np.isnan(times), "is missing for a collision")
         instants = [float(time) if hit else None for hit, time in zip(collided, times, strict=True)]
@@ -87,7 +95,7 @@ class IovContest(TableReader):
     def recordings(
         self, table: Table, labels: dict[str, float | None], notes: Notes
     ) -> Iterator[Recording]:
-        times = table.seconds("time")
+        times = dates.seconds(table, "time")
         numeric = [name for name in _NUMERIC if name in table]
         numbers = table.numbers(numeric).astype(np.float32)
         signals: dict[str, np.ndarray | Categories] = dict(zip(numeric, numbers, strict=True))
@@ -111,7 +119,24 @@ class IovContest(TableReader):
             start_s = float(times[rows[0]])
             yield Recording(vehicle, time_s, kept, units, RATE_HZ, vehicle, events, start_s=start_s)
 
-    def submission(self, instants_s: Mapping[str, float | None]) -> pd.DataFrame:
+    def submission(
+        self, found: Iterable[tuple[Sequence[Recording], pd.DataFrame | None]], stride_s: float
+    ) -> pd.DataFrame:
+        """The label file: for each vehicle its surest event, if it has any.
+
+        `found` gives some recordings at a time, with their events as `Model.events` lists them.
+        """
+        instants_s: dict[str, float] = {}
+        for recordings, events in found:
+            alarms_s = {}
+            if events is not None:
+                events = events.sort_values("peak_score")
+                # The first positive window ends within a stride after the instant.
+                alarms = events["alarm_s"] - stride_s / 2
+                alarms_s = dict(zip(events["recording"], alarms, strict=True))
+            for recording in recordings:
+                instant_s = recording.start_s + alarms_s.get(recording.name, np.nan)
+                instants_s[recording.name] = instant_s
         vehicles = sorted(instants_s, key=natural_order)
         times = pd.to_datetime(pd.Series([instants_s[v] for v in vehicles], dtype=float), unit="s")
         written = times.dt.round("s").dt.strftime("%Y-%m-%d %H:%M:%S")

@@ -13,7 +13,8 @@ from datamodules.recordings import Event
 from datamodules.tables.blocks import is_long
 from datamodules.tables.cells import Table
 from datamodules.tables.files import InputFile, is_output, list_tables, natural_order, tables_beside
-from datamodules.tables.parsing import LayoutError, may_have, read_named
+from datamodules.tables.parsing import may_have, read_named
+from datamodules.tables.text import LayoutError
 
 _INPUT_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".zip")
 

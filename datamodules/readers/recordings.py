@@ -3,10 +3,11 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,9 @@ from pydantic import Field, PositiveFloat
 
 from datamodules import units
 from datamodules.errors import Refuse, UserError, stop
-from datamodules.readers import exports, listing
+from datamodules.readers import exports, listing, log_headers
 from datamodules.readers.discovery import find_channels
+from datamodules.recognition import Fit, Guess
 from datamodules.recordings import (
     CATEGORY,
     READ_WITH,
@@ -31,8 +33,11 @@ from datamodules.sources import Reader
 from datamodules.tables import clocks
 from datamodules.tables.cells import Table
 from datamodules.tables.files import InputFile, list_tables, tables_beside
-from datamodules.tables.parsing import LayoutError, read_named
+from datamodules.tables.headers import plain
+from datamodules.tables.heads import Head
+from datamodules.tables.parsing import read_named
 from datamodules.tables.prefetch import prefetched
+from datamodules.tables.text import LayoutError
 from datamodules.units import AS_RECORDED
 
 Platform: TypeAlias = Literal["android", "ios"]
@@ -56,6 +61,8 @@ class Recordings(Reader):
     """
 
     in_blocks = True
+    labels_from = "a recordings.csv with path, group and label"
+    all_columns: ClassVar[Mapping[str, Any]] = {"other_columns": True}
 
     columns: dict[str, str | None] = Field(default_factory=dict)
     units: dict[str, str | None] = Field(default_factory=dict)
@@ -64,6 +71,19 @@ class Recordings(Reader):
     rate_hz: PositiveFloat | None = None
     table_platform: Platform | None = None  # remembered: that of the plain tables in training
     remembered: frozenset[str] = Field(default=frozenset(), exclude=True)  # such as `units.acc`
+
+    @classmethod
+    def recognise(cls, heads: Sequence[Head], given: Mapping[str, Any]) -> Guess:
+        index = next((head.file.path for head in heads if "path" in map(plain, head.headers)), None)
+        if index and listing.find_index(index):
+            listed = (entry.path for entry in listing.entries(index) if entry.path.exists())
+            heads = [Head.of(f) for path in islice(listed, 1) for f in list_tables(path)]
+        if exports.is_export([head.file for head in heads]):
+            return Guess(Fit.SURE)
+        columns = max(map(log_headers.guess, heads), key=len, default={})
+        ours = any("accx" in map(plain, head.headers) for head in heads)
+        fit = Fit.SURE if index or ours or "acc_x" in columns else Fit.FALLBACK
+        return Guess(fit, {_COLUMNS: columns})
 
     @property
     def _added(self) -> list[str]:
@@ -110,14 +130,14 @@ class Recordings(Reader):
 
     def reader(self) -> Reader:
         # The platform of the training exports says nothing of other people's.
-        kept = {"path": None, "platform": None}
+        kept = {"path": None, "platform": None, "encoding": None}
         return self.model_copy(update=kept | {"remembered": frozenset(self._settings) - {*kept}})
 
     def with_settings(self, changes: Mapping[str, Any]) -> Reader:
         """A new mapping replaces that of the time and the motion sensors, with their units."""
         if not changes:
             return self
-        if unknown := changes.keys() - {_COLUMNS, "units", "platform", "rate_hz"}:
+        if unknown := changes.keys() - {_COLUMNS, "units", "platform", "rate_hz", "encoding"}:
             raise UserError(f"There is no setting data.{min(unknown)} for a trained model.")
         new, kept = self.check({"kind": self.kind, **changes}, "data"), self
         if new.columns.keys() & _SPELLINGS.keys():
@@ -132,6 +152,7 @@ class Recordings(Reader):
             "units": kept.units | replaced | new.units,
             "platform": new.platform or self.platform,
             "rate_hz": new.rate_hz or self.rate_hz,
+            "encoding": new.encoding or self.encoding,
             "remembered": self.remembered - new._settings.keys(),
         }
         new._check_units()
@@ -156,7 +177,9 @@ class Recordings(Reader):
         return self.model_copy(update=found)
 
     def _plain_files(self) -> Iterator[InputFile]:
-        for files in (list_tables(entry.path) for entry in listing.entries(self.location)):
+        for files in (
+            list_tables(entry.path, self.encoding) for entry in listing.entries(self.location)
+        ):
             if len(files) == 1 and not exports.is_export(files):
                 yield files[0]
 
@@ -211,7 +234,7 @@ class Recordings(Reader):
         return iter(self._plain("DataFrame", source, notes, whole))
 
     def _one(self, name: str, path: Path, notes: Notes) -> list[Recording]:
-        files = list_tables(path)
+        files = list_tables(path, self.encoding)
         if len(files) == 1:
             try:
                 found = self._plain(name, files[0], notes)
@@ -238,6 +261,7 @@ class Recordings(Reader):
         self, name: str, source: InputFile | pd.DataFrame, notes: Notes, whole: bool = True
     ) -> list[Recording]:
         table, settings, platform = self._mapped(source, notes)
+        notes.update(table.notes)
         times = self._times(table, settings, whole, notes)
         signals, own_units, assumed = self._signals(table, settings, notes)
         if self._has_ios_signs(table, platform, notes):

@@ -1,6 +1,5 @@
-"""Columns turned into numbers, times and labels, or into an error that names the cell."""
+"""Columns turned into numbers and labels, or into an error that names the cell."""
 
-import contextlib
 import functools
 import re
 import unicodedata
@@ -10,22 +9,16 @@ from decimal import Decimal
 from typing import NoReturn
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from datamodules.errors import UserError
-from datamodules.recordings import Categories
+from datamodules.recordings import Categories, Notes
 from datamodules.units import is_unit, split_header
 
-MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "(null)")
 _LARGEST = 1e30  # safely within float32, in any unit
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
-_TIME_OF_DAY = (
-    r"(?i)^(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d)[.,:]?(?P<f>\d*) ?(?P<half>[ap]?)\.?m?\.?$"
-)
-# Year last: the order of day and month has to be settled by the column itself.
-_YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4})"
 
 
 @dataclass(frozen=True)
@@ -36,6 +29,7 @@ class Table:
     columns: pa.Table
     headers: Mapping[str, str] = field(default_factory=dict)  # as the file writes them
     units: Mapping[str, str] = field(default_factory=dict)  # from a row under the header
+    notes: Notes = field(default_factory=Notes)  # on how the file was read
 
     def __len__(self) -> int:
         return int(self.columns.num_rows)
@@ -94,7 +88,7 @@ class Table:
         if (texts := chosen.schema.types.count(pa.string())) == len(names):
             cells = pa.chunked_array([own for column in chosen.columns for own in column.chunks])
             try:
-                numbers = (cells := _clean(cells)).cast(pa.float64())
+                numbers = (cells := without_missing(cells)).cast(pa.float64())
             except pa.ArrowInvalid:
                 numbers = self._respell(cells, names, lenient).cast(pa.float64())
             parts = [numbers.to_numpy().reshape(len(names), len(self))]
@@ -109,46 +103,12 @@ class Table:
         values[(values >= _LARGEST) | (values <= -_LARGEST)] = np.nan
         return values
 
-    def seconds_of_day(self, name: str) -> np.ndarray | None:
-        """Times such as 23:59:58.25 as seconds since midnight, or NaN. None: they have dates."""
-        cells = _clean(self.columns[name])
-        if not re.match(r"\d{1,2}:", str(cells.drop_null()[0])):
-            return None
-        parts = pc.extract_regex(cells, _TIME_OF_DAY)
-        readable = pc.or_(parts.is_valid(), cells.is_null()).to_numpy()
-        self.require(name, readable, "is not hours, minutes and seconds. Save it so, or as seconds")
-        hour, minute, second, fraction, half = (pc.struct_field(parts, n) for n in range(5))
-        second = pc.binary_join_element_wise(second, fraction, ".")
-        hours, minutes, seconds = (
-            own.cast(pa.float64()).to_numpy() for own in (hour, minute, second)
-        )
-        halves = pc.utf8_lower(half).fill_null("").to_numpy()
-        hours = np.where(halves == "", hours, hours % 12 + 12 * (halves == "p"))
-        return np.asarray(3600 * hours + 60 * minutes + seconds)
-
-    def seconds(self, name: str) -> np.ndarray:
-        """Dates with times of day as seconds since 1970, UTC where a zone is given; or NaN."""
-        if (seconds := _iso_seconds(self.columns[name])) is not None:
-            return seconds
-        cells = _clean(self.columns[name])
-        cells = pc.replace_substring_regex(cells, r"(:\d\d),(\d)", r"\1.\2")  # a decimal comma
-        if (seconds := _iso_seconds(cells)) is not None:
-            return seconds
-        text = cells.to_pandas()
-        present = text.notna().to_numpy()
-        if not present.any():
-            return np.full(len(self), np.nan)
-        if re.match(_YEAR_LAST, text[present].iloc[0]):
-            text = text.str.replace(_YEAR_LAST, self._date_order(text, name), regex=True)
-        text = text.str.replace("[年月]", "-", regex=True).str.replace("日", "")
-        dated = text.str.contains(r"\d{4}.*\d:\d\d", na=False).to_numpy(bool)
-        self.require(name, dated | ~present, "is not a date with a time of day")
-        times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
-        if (others := present & times.isna().to_numpy()).any():
-            spelt = pd.to_datetime(text[others], format="mixed", errors="coerce", utc=True)
-            times = times.fillna(spelt.dt.as_unit("us"))
-        self.require(name, times.notna().to_numpy() | ~present, "is not a date with a time of day")
-        return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
+    def first(self, name: str) -> str:
+        """The first cell of a text column that is not missing; or nothing."""
+        for cells in (self.columns[name][:100], self.columns[name]):
+            if len(present := without_missing(cells).drop_null()):
+                return str(present[0])
+        return ""
 
     def require(self, name: str, good: np.ndarray, otherwise: str) -> None:
         """Refuse the table at the first row of column `name` that is not `good`."""
@@ -189,24 +149,6 @@ class Table:
         refuse(pc.invert(pc.match_substring_regex(cells, _NUMBER)), "is not a number")
         return cells
 
-    def _date_order(self, text: pd.Series, name: str) -> str:
-        """The replacement that puts a date with its year last into ISO order."""
-        parts = text.str.extract(_YEAR_LAST).astype(float)
-        if parts[0].max() > 12 or "." in text.dropna().iloc[0][:3]:
-            return r"\3-\2-\1"
-        if parts[1].max() <= 12:
-            unclear = "may be day first or month first. Save the dates as year-month-day"
-            self._refuse(name, int(text.notna().argmax()), unclear)
-        return r"\3-\1-\2"
-
-
-def _iso_seconds(cells: pa.ChunkedArray) -> np.ndarray | None:
-    """Of plain ISO dates with minutes, which are usual and quick. None: there are others."""
-    if (pc.min(pc.binary_length(cells)).as_py() or 0) >= len("2000-01-01 00:00"):
-        with contextlib.suppress(pa.ArrowInvalid):
-            return np.asarray(cells.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy() / 1e6)
-    return None
-
 
 def plain_code(cell: str) -> str:
     """Undo what a spreadsheet does to a number: `1200.0`, `1,200` and `1.2E+03` are `1200`."""
@@ -219,6 +161,7 @@ def plain_code(cell: str) -> str:
     return cell
 
 
-def _clean(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def without_missing(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Trimmed, and null where a number or a time is missing."""
     cells = pc.utf8_trim_whitespace(cells)
     return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)

@@ -1,5 +1,6 @@
 """A log's time column as seconds, however it is written."""
 
+import re
 from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from datamodules import units
 from datamodules.recordings import DAY_S, REPEATED, Notes
 from datamodules.signals import TIME
+from datamodules.tables import dates
 from datamodules.tables.cells import Table
 
 SPREAD = "rows spread evenly over their second"
@@ -30,12 +32,7 @@ class Times(NamedTuple):
 def read_times(table: Table, unit: str | None, whole: bool, notes: Notes) -> Times:
     """`unit` is that of plain numbers, if known. `whole`: the rows are no part of a stream."""
     if table.holds_times(TIME):
-        of_day = table.seconds_of_day(TIME)
-        times = Times(table.seconds(TIME) if of_day is None else of_day, 1.0, dated=True)
-        if of_day is not None:
-            known = ~np.isnan(of_day)
-            of_day[known] = np.unwrap(of_day[known], period=DAY_S)  # across midnight
-            times = times._replace(daily=True)
+        times = _written_times(table)
     else:
         ticks, epoch = table.numbers([TIME])[0], None
         if unit is None and len(known := ticks[~np.isnan(ticks)]):
@@ -48,6 +45,15 @@ def read_times(table: Table, unit: str | None, whole: bool, notes: Notes) -> Tim
     return (
         times._replace(ticks=_spread(times.ticks, notes)) if whole and times.unit_s == 1 else times
     )
+
+
+def _written_times(table: Table) -> Times:
+    if not re.match(r"\d\d?:", table.first(TIME)):
+        return Times(dates.seconds(table, TIME), 1.0, dated=True)
+    of_day = dates.seconds_of_day(table, TIME)
+    known = ~np.isnan(of_day)
+    of_day[known] = np.unwrap(of_day[known], period=DAY_S)  # across midnight
+    return Times(of_day, 1.0, daily=True, dated=True)
 
 
 def split_at_restarts(

@@ -8,7 +8,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 import python_calamine
@@ -30,6 +30,7 @@ class InputFile:
     path: Path  # what holds it on disk
     size: int
     load: Callable[[], bytes]
+    encoding: str | None = None  # None: it is detected
 
     @classmethod
     def at(cls, path: Path) -> "InputFile":
@@ -38,6 +39,10 @@ class InputFile:
     @classmethod
     def of(cls, name: str, content: bytes) -> "InputFile":
         return cls(name, Path(name), len(content), lambda: content)
+
+    def written_in(self, encoding: str | None) -> "InputFile":
+        """With the user's encoding, unless its own is known."""
+        return replace(self, encoding=encoding) if encoding and not self.encoding else self
 
     def matches(self, pattern: str) -> bool:
         """Whether the regular expression is found in the lower-case stem of the name."""
@@ -62,18 +67,18 @@ def require_small(name: str, unpacked_bytes: int, limit: int = MAX_FILE_BYTES) -
         )
 
 
-def list_tables(path: Path) -> list[InputFile]:
+def list_tables(path: Path, encoding: str | None = None) -> list[InputFile]:
     """The tables at or under `path`, zips and workbooks opened, in natural order of their names."""
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
     if path.is_file() and path.suffix.lower() not in (".zip", *_WORKBOOK_SUFFIXES):
-        return [InputFile.at(path)]
+        return [InputFile.at(path).written_in(encoding)]
     paths = [path]
     if path.is_dir():
         depth = len(path.parts)
         paths = [p for p in path.rglob("*") if p.is_file() and not _hidden(p.parts[depth:])]
         paths = [p for p in paths if not is_output(p)]
-    tables = [table for p in paths for table in _expand(InputFile.at(p), depth=0)]
+    tables = [table.written_in(encoding) for p in paths for table in _expand(InputFile.at(p), 0)]
     return sorted(tables, key=lambda table: natural_order(table.name))
 
 
@@ -85,11 +90,12 @@ def is_output(path: Path) -> bool:
         return file.read(64).startswith(_OUTPUT_HEADERS)
 
 
-def tables_beside(path: Path, pattern: str) -> list[InputFile]:
+def tables_beside(path: Path, pattern: str, encoding: str | None = None) -> list[InputFile]:
     """The tables in the folder that holds `path`, with `pattern` in their lower-case stem."""
     siblings = sorted(path.resolve().parent.glob("[!.]*"))
     named = [p for p in siblings if p.is_file() and re.search(pattern, p.stem.casefold())]
-    return [table for p in named for table in _expand(InputFile.at(p), _MAX_ZIP_DEPTH)]
+    tables = (table for p in named for table in _expand(InputFile.at(p), _MAX_ZIP_DEPTH))
+    return [table.written_in(encoding) for table in tables]
 
 
 def natural_order(name: str) -> list[str]:
@@ -132,7 +138,7 @@ def _sheets(file: InputFile) -> Iterator[InputFile]:
         raise UserError(f"{file.name} is not a whole workbook: {error}.") from None
     for name, text in sheets.items():
         if text:
-            yield InputFile(f"{file.name}/{name}.csv", file.path, len(text), text.encode)
+            yield InputFile(f"{file.name}/{name}.csv", file.path, len(text), text.encode, "utf-8")
 
 
 @functools.lru_cache(maxsize=1)  # a reader may list a file twice, and parsing is slow

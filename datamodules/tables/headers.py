@@ -29,6 +29,27 @@ def plain(header: str) -> str:
     return re.sub(r"[\s_\-]+", "", header).casefold()
 
 
+def words(header: str) -> str:
+    """`gps latitude` for `GPS_Latitude`, `gpsLatitude` and the like."""
+    apart = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", header)
+    return re.sub(r"[\W_]+", " ", apart).strip().casefold()
+
+
+def is_data(cells: Sequence[str]) -> bool:
+    """Whether a line that should be a header is mostly numbers."""
+    return 2 * sum(bool(_A_NUMBER.match(cell)) for cell in cells) > len(cells)
+
+
+def listed(headers: Sequence[str]) -> str:
+    """A sentence for a refusal, on the headers that a table does have."""
+    if is_data(headers):
+        return "It has no header row: add one that names the columns."
+    names = [re.sub(r"[\x00-\x1f]", "?", header[:40]) for header in headers if header]
+    shown = [name for n, name in enumerate(names) if len(", ".join(names[: n + 1])) < 240]
+    more = f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
+    return f"Its headers are: {', '.join(shown)}{more}."
+
+
 def without_unit(header: str, quantity: str | None = None) -> str:
     """For a known quantity, any closing bracket counts as a unit; otherwise only a known unit."""
     name, unit = split_header(header, quantity)

@@ -4,16 +4,11 @@ A reader knows the names or the shape of the columns that it wants. That decides
 where the table starts, so nothing is guessed from statistics.
 """
 
-import csv
-import math
-import re
-from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,32 +22,15 @@ from datamodules.tables.headers import (
     Wanted,
     column_name,
     is_units_row,
+    listed,
     locate,
     plain,
     unit_in_row,
     without_unit,
 )
+from datamodules.tables.text import LayoutError, Line, decoded, first_lines, header_line
 
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1252"]
-_SEPARATORS = "\t,;|"
-_MAX_TITLE_LINES = 30
 _HEAD_BYTES, _BLOCK_BYTES = 2**14, 2**18
-
-
-class LayoutError(UserError):
-    """The file is not the kind of table that was asked for."""
-
-    def __init__(self, message: str, missing: Sequence[str] = ()) -> None:
-        super().__init__(message)
-        self.missing = missing  # the names of the columns that it lacks
-
-
-@dataclass(frozen=True)
-class _Line:
-    cells: list[str]
-    separator: str
-    start: int
-    end: int
 
 
 def read_named(
@@ -77,11 +55,13 @@ def read_named(
     """
     measured = quantities or {}
     wanted = tuple(
-        Wanted(name, (*listed, *[name] * own_names), name in measured, measured.get(name))
-        for name, listed in {**required, **(optional or {})}.items()
+        Wanted(name, (*spellings, *[name] * own_names), name in measured, measured.get(name))
+        for name, spellings in {**required, **(optional or {})}.items()
     )
 
-    def find(header: Sequence[str], where: str) -> dict[str, int]:
+    def find(
+        header: Sequence[str], where: str, seen: Callable[[], Sequence[str]]
+    ) -> dict[str, int]:
         found, cells = dict(locate(tuple(header), wanted)), list(map(plain, header))
         if twice := [header[at] for at in found.values() if cells.count(cells[at]) > 1]:
             raise UserError(f"{where} has {twice[0]} twice. Remove one.")
@@ -89,9 +69,9 @@ def read_named(
             raise UserError(f"{where}: one column is named for two channels.")
         if missing := [name for name in required if name not in found]:
             shown = ", ".join((*required[name], name)[0] for name in missing)
-            raise LayoutError(f"{where} has no column {shown}.", missing)
+            raise LayoutError(f"{where} has no column {shown}. {listed(seen())}", tuple(missing))
         if not found:
-            raise LayoutError(f"{where} has no column that is wanted, such as {wanted[0].name}.")
+            raise LayoutError(f"{where} has no column such as {wanted[0].name}. {listed(seen())}")
         if not others:
             return found
         for position, cell in enumerate(header):
@@ -108,32 +88,33 @@ def read_named(
             return None
         return {name: unit for name, at in positions.items() if (unit := unit_in_row(cells[at]))}
 
-    if isinstance(source, pd.DataFrame) or source.name.lower().endswith(".parquet"):
+    if isinstance(source, pd.DataFrame) or is_parquet(source):
         where = "The DataFrame" if isinstance(source, pd.DataFrame) else source.name
-        frame = source if isinstance(source, pd.DataFrame) else _read_parquet(source)
+        frame = source if isinstance(source, pd.DataFrame) else read_parquet(source)
         frame = frame.reset_index() if frame.index.name not in (None, *frame.columns) else frame
-        positions, units = find(cells := list(map(_header_text, frame.columns)), where), None
+        cells = list(map(_header_text, frame.columns))
+        positions, units = find(cells, where, lambda: cells), None
         # As pandas reads a file with a row of units.
         if len(frame) > 1 and any(dtype.kind in "OUT" for dtype in frame.dtypes):
             units = units_in(frame[:2].astype("string").fillna("").to_numpy().tolist(), positions)
         columns = _from_frame(frame if units is None else frame[1:], positions, numeric)
         columns = columns if others and len(frame) else _without_empty_rows(columns, where)
         return Table(where, columns, {n: cells[at] for n, at in positions.items()}, units or {})
-    text = _decode(source)
-    header, most, sought = _Line([], ",", 0, 0), 0, wanted[: len(required)] or wanted
-    for line in _first_lines(text):
+    text = (file := decoded(source)).content
+    header, most, sought = Line([], ",", 0, 0), 0, wanted[: len(required)] or wanted
+    for line in first_lines(text):
         if (count := len(locate(tuple(line.cells), sought))) > most:
             header, most = line, count
         if count == len(sought):
             break
-    positions = find(header.cells, source.name)
-    lines = _first_lines(text[header.end : header.end + _HEAD_BYTES])
+    positions = find(header.cells, source.name, lambda: header_line(text).cells)
+    lines = first_lines(text[header.end : header.end + _HEAD_BYTES])
     below = list(islice((line for line in lines if line.separator == header.separator), 2))
     units = units_in([own.cells for own in below if len(own.cells) == len(header.cells)], positions)
     start = header.end + (0 if units is None else below[0].end)
     headers = {name: header.cells[at] for name, at in positions.items()}
     table = _parse(text, start, header, positions, numeric, source.name)
-    return replace(table, headers=headers, units=units or {})
+    return replace(table, headers=headers, units=units or {}, notes=file.notes)
 
 
 def _header_text(label: Hashable) -> str:
@@ -144,26 +125,16 @@ def _header_text(label: Hashable) -> str:
     return f"{label[0]} ({unit})" if unit else str(label[0])
 
 
+def is_parquet(file: InputFile) -> bool:
+    return file.name.lower().endswith(".parquet")
+
+
 def may_have(file: InputFile, word: str) -> bool:
     """A quick look for a lower-case ASCII word among the headers, to spare reading the table."""
     content = file.read()
-    if file.name.lower().endswith(".parquet"):  # which ends with its description, then its length
+    if is_parquet(file):  # which ends with its description, then its length
         content = content[-8 - int.from_bytes(content[-8:-4], "little") :]
     return word.encode() in content[:_HEAD_BYTES].replace(b"\0", b"").lower()
-
-
-def header_of(file: InputFile) -> list[str]:
-    """The first line of the commonest width, for a table whose columns nobody has named."""
-    if file.name.lower().endswith(".parquet"):
-        return [str(name) for name in _read_parquet(file).columns]
-    lines = list(_first_lines(_decode(file)))
-    widths = Counter((line.separator, len(line.cells)) for line in lines if len(line.cells) > 1)
-    # A decimal comma cuts rows but not their header, so the right separator gives more like lines.
-    shape = max(widths, key=lambda own: (widths[own], own[0] != ","), default=None)
-    alike = [line.cells for line in lines if (line.separator, len(line.cells)) == shape]
-    return next(
-        (cells for cells in alike if sum(map(bool, cells)) > len(cells) / 2), lines[0].cells
-    )
 
 
 def read_positional(
@@ -179,45 +150,18 @@ def read_positional(
             raise LayoutError(f"The DataFrame is not {expected}.")
         columns = _from_frame(source, positions, numeric)
         return Table("The DataFrame", _without_empty_rows(columns, "The DataFrame"))
-    text = _decode(source)
-    first = next((line for line in _first_lines(text) if is_row(line.cells)), None)
+    text = (file := decoded(source)).content
+    first = next((line for line in first_lines(text) if is_row(line.cells)), None)
     if first is None:
         raise LayoutError(f"{source.name} is not {expected}.")
-    return _parse(text, first.start, first, positions, numeric, source.name)
-
-
-def _decode(file: InputFile) -> bytes:
-    """The text in UTF-8."""
-    matches = charset_normalizer.from_bytes(
-        file.read(), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    # Valid UTF-8 is UTF-8, even where a few accents look more like Chinese.
-    match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
-    if match is None:
-        raise LayoutError(f"{file.name} is not a text table. Save it as CSV in UTF-8.")
-    ready = match.encoding in ("ascii", "utf_8") and not match.bom
-    text = bytes(match.raw) if ready else str(match).encode()
-    if not text or text.isspace():
-        raise LayoutError(f"{file.name} is empty.")
-    return text
-
-
-def _first_lines(text: bytes) -> Iterator[_Line]:
-    """The opening lines, each split in every way that it might be meant."""
-    for _, line in zip(range(_MAX_TITLE_LINES), re.finditer(rb"[^\r\n]+", text), strict=False):
-        head = line[0][: csv.field_size_limit()].decode(errors="ignore")
-        for separator in _SEPARATORS:
-            quoted = '"' in head
-            cells = (
-                next(csv.reader([head], delimiter=separator)) if quoted else head.split(separator)
-            )
-            yield _Line([cell.strip() for cell in cells], separator, line.start(), line.end())
+    table = _parse(text, first.start, first, positions, numeric, source.name)
+    return replace(table, notes=file.notes)
 
 
 def _parse(
     text: bytes,
     start: int,
-    first: _Line,
+    first: Line,
     positions: Mapping[str, int],
     numeric: Collection[str],
     where: str,
@@ -272,7 +216,7 @@ def _parse(
     raise UserError(f"{where}: {problem}")
 
 
-def _read_parquet(file: InputFile) -> pd.DataFrame:
+def read_parquet(file: InputFile) -> pd.DataFrame:
     try:
         shape = pyarrow.parquet.read_metadata(pa.BufferReader(content := file.read()))
         require_small(file.name, 8 * shape.num_rows * shape.num_columns)

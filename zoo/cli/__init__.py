@@ -25,6 +25,7 @@ COMMANDS = {
     "simulate": "write a task's simulated data as files",
     "list": "show the tasks, models and data sources, or a task's scores",
 }
+_QUOTED = r""" "(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*' """.strip()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -81,10 +82,21 @@ def data_settings(arguments: list[str]) -> tuple[dict[str, Any], list[str]]:
         elif not (match := re.fullmatch(r"\+?data\.(\w+)(?:\.([^=]+))?=(.*)", argument)):
             others.append(argument)
         elif match[3].startswith("[") and not match[2]:
-            items = re.findall(r"""\s*("[^"]*"|'[^']*'|[^,]+)""", match[3].strip("[]"))
-            settings[match[1]] = [item.strip().strip("'\"") for item in items]
-        elif match[2]:
-            settings.setdefault(match[1], {})[match[2]] = match[3].strip("'\"")
+            items = re.findall(rf"\s*({_QUOTED}|[^,]+)", match[3][1:].removesuffix("]"))
+            settings[match[1]] = [_unquoted(item.strip()) for item in items]
         else:
-            settings[match[1]] = match[3].strip("'\"")
+            value = None if match[3] == "null" else _unquoted(match[3])
+            if match[2]:
+                settings.setdefault(match[1], {})[match[2]] = value
+            else:
+                settings[match[1]] = value
     return settings, others
+
+
+def _unquoted(text: str) -> str:
+    """As Hydra reads it, so that one setting serves `train` and the other commands."""
+    if not re.fullmatch(_QUOTED, text):
+        return text
+    # Backslashes are doubled only before a quote.
+    inner = re.sub(rf"(\\+)(?={text[0]})", lambda run: run[1][: len(run[1]) // 2], text[1:])
+    return inner[:-1].replace("\\${", "${")

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from zoo import UserError
-from zoo.cli import parser_for
+from zoo.cli import data_settings, parser_for
 
 _IMAGES = (".png", ".svg", ".pdf")
 
@@ -21,7 +21,8 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     if options.plot and options.plot.suffix.lower() not in _IMAGES:
         raise UserError(f"--plot takes a file that ends in {', '.join(_IMAGES)}.")
-    if others := [word for word in options.settings if not word.lstrip("+").startswith("data")]:
+    given, others = data_settings(options.settings)
+    if others:
         parser.error(f"{others[0]} is no data setting, and inspect takes one PATH")
 
     from zoo.config import quoted
@@ -29,8 +30,8 @@ def main(arguments: list[str]) -> int:
     from zoo.reports.examination import examine
     from zoo.reports.summary import show_table
 
-    found = examine(Path(options.path).expanduser(), options.settings)
-    title = "\n".join([f"format: {found.kind}", *report.overview(found), ""])
+    found = examine(Path(options.path).expanduser(), given)
+    title = "\n".join([f"format: {found.reader.kind}", *report.overview(found), ""])
     notes = "\n".join(f"{what}: {count:,}" for what, count in (+found.notes).items())
     show_table(title, report.channels(found), notes or "Nothing was repaired or left out.", [])
     for problem in found.problems[:5]:
@@ -43,16 +44,19 @@ def main(arguments: list[str]) -> int:
         save(report.plot(found), options.plot)
         print(f"Drew {options.plot}.")
     groups = len({own.group for own in found.recordings} - {None})
-    if not found.tasks or not (groups or found.is_table):
-        words = ["roadzoo", "predict", "MODEL", options.path, *found.settings]
+    tasks = found.tasks() if groups or found.is_table else []
+    if not tasks:
+        words = ["roadzoo", "predict", "MODEL", options.path, *found.overrides]
         print(f"To predict: {shlex.join(words)}")
-        table = {"iov_contest": "train_labels.csv", "hundred_car": "the event table"}
-        needed = table.get(found.kind, "a recordings.csv with path, group and label")
-        print(f"Training needs labels and groups, from {needed} (see docs/data.md).")
+        if groups or found.is_table:
+            print("No task can learn from these labels: `roadzoo list task` says what each needs.")
+        else:
+            needed = found.reader.labels_from
+            print(f"Training needs labels and groups, from {needed} (see docs/data.md).")
         return 0
-    words = [f"data={found.kind}", f"data.path={quoted(options.path)}", *found.settings]
+    words = [f"data={found.reader.kind}", f"data.path={quoted(options.path)}", *found.overrides]
     words += [f"split.folds={groups}"] * (3 <= groups < 5)
-    for task in found.tasks:
+    for task in tasks:
         print(f"To train: {shlex.join(['roadzoo', 'train', f'task={task}', *words])}")
     if 0 < groups < 3:
         print(

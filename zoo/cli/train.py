@@ -15,6 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from zoo import UserError, config
 from zoo.cli import complain
+from zoo.config.quoting import for_hydra
 from zoo.config.search_path import SearchPath
 from zoo.runs.launchers import launch
 from zoo.runs.launchers.trials import TrialJob
@@ -47,6 +48,7 @@ Settings (KEY=VALUE):
 
 
 def main(arguments: list[str]) -> int:
+    arguments = list(map(for_hydra, arguments))
     try:
         search, rest = SearchPath.split(arguments, config.conf_dir())
     except HydraException as error:

@@ -12,12 +12,14 @@ from typing import Any, cast
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from datamodules.errors import UserError
+from zoo.config.quoting import for_hydra, with_typed_keys
+from zoo.config.quoting import quoted as quoted
 from zoo.config.search_path import SearchPath
 
 Config = dict[str, Any]
@@ -25,7 +27,6 @@ Config = dict[str, Any]
 DEFAULT_PARENT = "outputs"
 # Keys may be added here with `+`; whoever reads the section checks them.
 _OPEN_SECTIONS = ("trainer", "data.columns", "data.units")
-_WORDS = ("null", "true", "false", "inf", "nan")  # which Hydra would not take as text
 _PLAIN_SECTIONS = ["output_dir", "seed", "split", "cache", "features"]  # that have no group
 _OF_A_MODEL = ("model", "encoder", "training", "classifier", "features")
 
@@ -99,7 +100,7 @@ def launcher_of(overrides: Sequence[str]) -> Config:
 def expand(arguments: Sequence[str]) -> list[list[str]]:
     """The overrides of each trial of a sweep, as far as they choose a model."""
     check_keys(arguments)
-    parsed = OverridesParser.create().parse_overrides(list(arguments))
+    parsed = OverridesParser.create().parse_overrides(list(map(for_hydra, arguments)))
     options = []
     for override in parsed:
         swept = override.is_sweep_override()
@@ -128,17 +129,33 @@ def spell(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value).replace('"', "").replace(" ", "")
 
 
-def quoted(text: str) -> str:
-    """Text as the value of an override, in quotes unless it is plain."""
-    if re.fullmatch(r"[A-Za-z_./~][\w./-]*", text, re.ASCII) and text.lower() not in _WORDS:
-        return text
-    return QuotedString(text.replace("${", r"\${"), Quote.double).with_quotes()
-
-
 def compose(overrides: Sequence[str]) -> Config:
     """The config that `roadzoo train` would use for these overrides."""
     check_keys(overrides)
     return resolve_run(_compose(overrides))
+
+
+def section(name: str, overrides: Sequence[str]) -> Config:
+    """One section of the config, whether or not the others have all their values."""
+    return resolve(_compose(overrides)[name])
+
+
+def as_overrides(prefix: str, settings: Mapping[str, Any], known: Mapping[str, Any]) -> list[str]:
+    """Nested settings as a command line gives them. A key that is not `known` gets its `+`."""
+
+    def written(value: object) -> str:
+        if isinstance(value, list):
+            return f"[{','.join(map(written, value))}]"
+        plain = not isinstance(value, str) or re.fullmatch(r"0|[1-9]\d*(\.\d*[1-9])?", value)
+        return spell(value) if plain else quoted(str(value))
+
+    words = []
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            words += as_overrides(f"{prefix}.{key}", value, known.get(key) or {})
+        else:
+            words.append(f"{'' if key in known else '+'}{prefix}.{key}={written(value)}")
+    return words
 
 
 def as_yaml(overrides: Sequence[str]) -> str:
@@ -168,7 +185,8 @@ def check_model(task: str, model: str) -> None:
 def resolve(config: DictConfig) -> Config:
     """Plain values, all present."""
     try:
-        return cast(Config, OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
+        values = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        return cast(Config, with_typed_keys(values))
     except MissingMandatoryValue as error:
         raise UserError(f"{error.full_key} needs a value: add {error.full_key}=...") from None
     except OmegaConfBaseException as error:

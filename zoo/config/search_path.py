@@ -17,6 +17,7 @@ from hydra.version import VersionBase
 from omegaconf import OmegaConf
 
 from datamodules.errors import UserError
+from zoo.config.quoting import for_hydra
 
 KEY, _PACKAGE = "hydra.searchpath", "pkg://"
 
@@ -36,7 +37,7 @@ class SearchPath:
         parser.add_argument("--config-dir", "-cd")
         parser.add_argument("--cfg", "-c")  # so that it is not taken for the start of the others
         try:
-            flags, rest = parser.parse_known_args(arguments)
+            flags, rest = parser.parse_known_args(list(map(for_hydra, arguments)))
         except argparse.ArgumentError as error:
             raise UserError(str(error)) from None
         main, name = flags.config_path, flags.config_name.removesuffix(".yaml")

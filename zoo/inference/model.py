@@ -84,21 +84,15 @@ class Model(Pipeline):
         refuse: Refuse = stop,
         **settings: Any,
     ) -> pd.DataFrame:
-        """The contest's label file: for each vehicle its surest event, if it has any."""
-        self.reader.submission({})  # refuses another format before any work
-        instants_s: dict[str, float | None] = {}
+        """The events as the label file of the model's format, if its reader can write one."""
+        if (write := getattr(self.reader, "submission", None)) is None:
+            raise UserError(f"This model reads data={self.reader.kind}, which has no submission.")
         with self._reading(notes, settings) as (model, counted):
-            for recordings, frame in model._predict(source, counted, advance, refuse):
-                alarms_s = {}
-                if frame is not None:
-                    events = self.task.events(frame, self.stride_s).sort_values("peak_score")
-                    # The first positive window ends within a stride after the instant.
-                    alarms = events["alarm_s"] - self.stride_s / 2
-                    alarms_s = dict(zip(events["recording"], alarms, strict=True))
-                for own in recordings:
-                    alarm_s = alarms_s.get(own.name)
-                    instants_s[own.name] = None if alarm_s is None else own.start_s + alarm_s
-        return self.reader.submission(instants_s)
+            found = (
+                (recordings, None if frame is None else self.task.events(frame, self.stride_s))
+                for recordings, frame in model._predict(source, counted, advance, refuse)
+            )
+            return write(found, self.stride_s)
 
     def stream(self, **settings: Any) -> Stream:
         """Gives the same answers as samples arrive. `settings` are those of `predict`."""

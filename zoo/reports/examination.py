@@ -1,48 +1,44 @@
-"""What a path holds: its format, and the settings that read it."""
+"""What a path holds: its format, and the settings that read it. Readers and tasks are asked."""
 
-import functools
+import contextlib
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from datamodules.errors import UserError
 from datamodules.health.scale import OtherUnit
-from datamodules.readers.accidents import OUTCOME
-from datamodules.readers.exports import is_export
+from datamodules.recognition import Fit, Guess
 from datamodules.recordings import CATEGORY, Notes, Recording
 from datamodules.samplers import build_sampler
 from datamodules.samplers.timed import SignalSampler
+from datamodules.settings import component_kinds, find_component
 from datamodules.signals import KNOWN, TIME, convert, model_unit
-from datamodules.sources import Reader, build_source
+from datamodules.sources import Reader, build_source, merged
 from datamodules.tables.files import InputFile, list_tables
-from datamodules.tables.headers import column_name
-from datamodules.tables.parsing import header_of
+from datamodules.tables.heads import Head
 from zoo import config
+from zoo.tasks import build_task
 
-_SIGNAL_HEADERS = {
-    TIME: r".*(time|zeit|clock|date).*",
-    **{f"acc_{a}": rf"(a|acc\w*?|gf)[_. ]?{a}\b.*|{a}[_ ]acc.*" for a in "xyz"},
-    **{f"gyro_{a}": rf"(w|g|gyr\w*?)[_. ]?{a}\b.*|{a}[_ ]gyr.*" for a in "xyz"},
+_READERS = "datamodules.readers"
+_MOST_RECORDINGS, _MOST_ALIKE, _MOST_FILES = 5, 2, 40
+# The checks that need no model are the same for any windows.
+_ANY_WINDOWS = {
+    **{"kind": "windows", "window_s": 10, "stride_s": 1, "max_gap_s": 2, "resample": "average"},
+    **dict.fromkeys(["train_stride_s", "first_end_s", "rate_hz", "min_rate_hz", "channels"]),
+    **{"gravity": False, "exclude": []},
 }
-_RECORD_HEADERS = {
-    OUTCOME: r".*(fatal|death|killed|dead|mort|severity|outcome).*",
-    "date": r".*(date|datum|data).*",
-    TIME: r".*(time|hour|zeit|hora).*",
-    "latitude": r"lat(itude)?|.*_lat(itude)?",
-    "longitude": r"(.*_)?(lon|lng|long|longitude)",
-}
-_OF_RECORDS = "prf", "accidents"
-_MOST_FILES = 5
 
 
 @dataclass(frozen=True)
 class Found:
-    kind: str
-    settings: list[str]  # overrides, beyond data and data.path
+    reader: Reader
+    settings: Mapping[str, Any]  # beyond the reader's defaults and the path
+    defaults: Mapping[str, Any]
     recordings: list[Recording]
     notes: Notes
     problems: tuple[str, ...] = ()  # why a model would refuse some of the recordings
@@ -50,124 +46,92 @@ class Found:
     @property
     def is_table(self) -> bool:
         """Whether its rows are records, as opposed to samples over time."""
-        return self.kind in _OF_RECORDS
+        return not self.reader.over_time
 
     @property
-    def tasks(self) -> list[str]:
-        """Those that the labels suit, the likeliest first."""
-        if self.is_table:
-            return ["lethality"]
-        labels = {re.sub(r"[\s-]+", "_", label) for label in self.labels}
-        if self.kind != "recordings" or not labels:
-            return ["collision_time", "crash_detection"] * any(r.events for r in self.recordings)
-        modes, events = (
-            config.compose([f"task={task}"])["task"] for task in ("vru", "crash_detection")
-        )
-        phone = any({"acc_x", "acc_y"} <= r.signals.keys() for r in self.recordings)
-        if phone and labels & {*modes["vulnerable"], *modes["not_vulnerable"]}:
-            return ["vru"]
-        if labels & {*events["crashes"], *events["near_crashes"]} or not phone:
-            return ["crash_detection", "collision_time"]
-        return ["impact"]
+    def overrides(self) -> list[str]:
+        return config.as_overrides("data", self.settings, self.defaults)
 
     @property
     def labels(self) -> Counter[str]:
-        found = Counter(event.label for r in self.recordings for event in r.events or ())
-        return found + Counter(r.label for r in self.recordings if r.label)
+        return Counter(label for recording in self.recordings for label in recording.labels)
+
+    def tasks(self) -> list[str]:
+        """Those that the labels suit, the likeliest first."""
+        fits = {}
+        for kind in component_kinds("zoo.tasks"):
+            with contextlib.suppress(UserError):  # it cannot use this format
+                config.check_pair(kind, self.reader.kind)
+                settings = config.section("task", [f"task={kind}", f"data={self.reader.kind}"])
+                fits[kind] = build_task(settings).suits(self.recordings)
+        least = min(max([Fit.FALLBACK, *fits.values()]), Fit.LIKELY)
+        return sorted((kind for kind in fits if fits[kind] >= least), key=lambda kind: -fits[kind])
 
 
-def examine(path: Path, given: list[str]) -> Found:
-    """`given` are the user's own overrides, which win over any guess."""
-    chosen = [word.removeprefix("data=") for word in given if word.startswith("data=")]
-    given = [word for word in given if not word.startswith("data=")]
-    kind, guesses = _guess(path, chosen[-1] if chosen else None)
-    named = {word.partition("=")[0].lstrip("+") for word in given}
-    settings = [word for word in guesses if word.partition("=")[0] not in named] + given
-    found = _read(path, kind, settings)
+def examine(path: Path, given: Mapping[str, Any]) -> Found:
+    """`given` are the user's own settings, which win over any guess."""
+    given = dict(given)
+    kinds = [given.pop("kind")] if "kind" in given else component_kinds(_READERS)
+    heads = _heads(path, given.get("encoding"))
+    guesses: dict[str, Guess] = {
+        kind: find_component(kind, "data", _READERS).recognise(heads, given) for kind in kinds
+    }
+    # Of readers that fit alike, the one that needs the fewest settings knows the format.
+    kind = max(kinds, key=lambda kind: (guesses[kind].fit, -len(guesses[kind].settings)))
+    defaults = config.section("data", [f"data={kind}"])
+    try:
+        found = _read(path, defaults, merged(guesses[kind].settings, given))
+    except UserError as error:
+        if guesses[kind].fit > Fit.FALLBACK or len(kinds) == 1:
+            raise
+        others = " or ".join(f"data={other}" for other in kinds if other != kind)
+        raise UserError(f"{error}\nIt was taken for data={kind}. If it is not, add {others}.") from None
+    if found.is_table:
+        return found
     # The unit of time comes first, since the others are judged second by second.
-    while kind == "recordings" and (
-        unit := next((w for w in _units(found) if w.split("=")[0].lstrip("+") not in named), None)
-    ):
-        named.add(unit.split("=")[0].lstrip("+"))
-        found = _read(path, kind, [*found.settings, unit])
-    return found if found.is_table else _examined(found)
+    while "units" in defaults and (unit := next(_units(found), None)):
+        found = _read(path, defaults, merged({"units": unit}, found.settings))
+    return _examined(found)
 
 
-def _read(path: Path, kind: str, settings: list[str]) -> Found:
-    task = "lethality" if kind in _OF_RECORDS else "crash_detection"
-    config.check_pair(task, kind)
-    section = config.compose([f"task={task}", f"data={kind}", *settings])["data"]
+def _heads(path: Path, encoding: str | None) -> list[Head]:
+    """Of each kind of file name, a few files."""
+    alike: dict[str, list[InputFile]] = defaultdict(list)
+    for file in list_tables(path, encoding):
+        alike[re.sub(r"\d+", "", Path(file.name).name)].append(file)
+    if not alike:
+        raise UserError(f"{path} holds no table: no CSV, text, Parquet or Excel file.")
+    files = [file for some in alike.values() for file in some[:_MOST_ALIKE]]
+    heads = []
+    for file in sorted(files, key=lambda file: len(Path(file.name).parts))[:_MOST_FILES]:
+        with contextlib.suppress(UserError):  # the reader says what is wrong with it
+            heads.append(Head.of(file))
+    return heads
+
+
+def _read(path: Path, defaults: Mapping[str, Any], settings: Mapping[str, Any]) -> Found:
+    all_columns = find_component(defaults["kind"], "data", _READERS).all_columns
     notes: Notes = Counter()
-    reader = build_source(section | {"path": str(path)}).settled(notes)
+    values = merged(merged(defaults, all_columns), {**settings, "path": str(path)})
+    reader = build_source(values).settled(notes)
     assert isinstance(reader, Reader)
     recordings = list(reader.read(path, notes))
     reader.require_settings_used(notes)
-    return Found(kind, settings, recordings, notes)
+    return Found(reader, settings, defaults, recordings, notes)
 
 
-def _guess(path: Path, kind: str | None) -> tuple[str, list[str]]:
-    """By the headers of a few tables."""
-    reader = build_source({"kind": "recordings"})
-    assert isinstance(reader, Reader)
-    files = [f for f in reader.files(path) if not f.matches("^(recordings|events|folds)$")]
-    if not files and not list_tables(path):
-        raise UserError(f"{path} holds no table: no CSV, text, Parquet or Excel file.")
-    for file in sorted(files, key=lambda file: (not is_export([file]), _is_aside(file)))[
-        :_MOST_FILES
-    ]:
-        headers = header_of(file)
-        names = [column_name(header) for header in headers]
-        if "采集时间" in names or (
-            len(headers) >= 79 and all(re.fullmatch(r"[-\d.,eE+]*", h) for h in headers)
-        ):
-            return kind or ("iov_contest" if "采集时间" in names else "hundred_car"), []
-        if {"data_inversa", "mortos"} <= {*names}:
-            return kind or "prf", []
-        if is_export([file]):
-            break
-        if "path" in names or not names:
-            continue
-        roles = _mapping(headers, _RECORD_HEADERS)
-        if kind == "accidents" or (not kind and OUTCOME in roles):
-            return "accidents", _overrides(roles)
-        return kind or "recordings", _overrides(_mapping(headers, _SIGNAL_HEADERS))
-    return kind or "recordings", []
-
-
-def _is_aside(file: InputFile) -> bool:
-    return file.matches("label|event|readme|meta|device|^time$")
-
-
-def _mapping(headers: list[str], patterns: dict[str, str]) -> dict[str, str]:
-    """For each role, a header of its own name, or else the first that looks like it."""
-    found: dict[str, str] = {}
-    for role, pattern in patterns.items():
-        free = [header for header in headers if header not in found.values()]
-        alike = [
-            h for h in free if re.fullmatch(pattern, h.strip().casefold().replace(" ", "_", 1))
-        ]
-        if alike := sorted(alike, key=lambda h: column_name(h) not in (role, "time_s", "fatal")):
-            found[role] = alike[0]
-    return found
-
-
-def _overrides(roles: dict[str, str]) -> list[str]:
-    return [
-        f"data.columns.{role}={config.quoted(header)}"
-        for role, header in roles.items()
-        if column_name(header) not in (role, "time_s", "fatal")
-    ]
-
-
-def _units(found: Found) -> Iterator[str]:
-    """The settings for units that the readings themselves betray."""
-    first = found.recordings[0]
-    if 0 < first.rate_hz < 0.3 and not (first.time_s % 1).any() and TIME in first.assumed:
-        yield "data.units.time=ms"
-    errors = [_problem(own, Counter()) for own in found.recordings[:_MOST_FILES]]
-    settings = Counter(w for own in errors if isinstance(own, OtherUnit) for w in own.settings)
+def _units(found: Found) -> Iterator[dict[str, str]]:
+    """The units that the readings themselves betray, and that no setting states yet."""
+    first, some = found.recordings[0], found.recordings[:_MOST_RECORDINGS]
+    slow = 0 < first.rate_hz < 0.3 and not (first.time_s % 1).any() and TIME in first.assumed
+    errors = [_problem(recording, Counter()) for recording in some]
+    asked = Counter(w for error in errors if isinstance(error, OtherUnit) for w in error.settings)
     # A setting holds for every file, so most of them must ask for it.
-    yield from (word for word, count in settings.most_common() if 2 * count > len(errors))
+    words = [word for word, count in asked.most_common() if 2 * count > len(errors)]
+    for word in ["time=ms", *words] if slow else words:
+        name, unit = word.rpartition("units.")[2].split("=")
+        if name not in found.settings.get("units", {}):
+            yield {name: unit}
 
 
 def _problem(recording: Recording, notes: Notes) -> UserError | None:
@@ -176,18 +140,13 @@ def _problem(recording: Recording, notes: Notes) -> UserError | None:
     if not (names := [name for name in names if recording.units[name] != CATEGORY]):
         return None
     channels = [{"name": name, "unit": KNOWN[name].unit} for name in names]
-    sampler = build_sampler(_window_settings() | {"signals": {"channels": channels, "rate_hz": 1}})
+    sampler = build_sampler(_ANY_WINDOWS | {"signals": {"channels": channels, "rate_hz": 1}})
     assert isinstance(sampler, SignalSampler)
     try:
         sampler.require_sound(sampler.readings(recording, notes))
     except UserError as error:
         return error
     return None
-
-
-@functools.cache
-def _window_settings() -> config.Config:
-    return dict(config.compose(["task=crash_detection"])["sampler"])
 
 
 def _examined(found: Found) -> Found:

@@ -24,7 +24,10 @@ def overview(found: Found) -> list[str]:
             lines.append(
                 "dates: {} to {}".format(*np.array([days.min(), days.max()], int).astype("M8[D]"))
             )
-        return [*lines, f"fatal: {np.nanmean(np.asarray(signals[OUTCOME])):.1%}"]
+        if not len(outcomes := _known(np.asarray(signals.get(OUTCOME, np.empty(0))))):
+            return [*lines, "fatal: not known; list the values that mean a death in data.fatal"]
+        lines.append(f"fatal: {outcomes.mean():.1%}")
+        return [*lines, "Training needs accidents without a death too."] if outcomes.all() else lines
     rates = np.array([own.rate_hz for own in recordings])
     steps = [
         (np.diff(own.time_s), max(0.25, _GAP_STEPS / (own.rate_hz or 1))) for own in recordings

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
+from datamodules.recognition import Fit
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.samplers import Sampler
 from datamodules.settings import Component, build_component
@@ -57,6 +58,10 @@ class Task(Component):
     scores_unlabelled: ClassVar[bool] = False  # whether a window without a target is an error
 
     allow: tuple[str, ...] = ()  # inputs that the leak check lets pass
+
+    def suits(self, recordings: Sequence[Recording]) -> Fit:
+        """How well their signals and labels suit this task. `roadzoo inspect` offers the best."""
+        return Fit.NO
 
     @abstractmethod
     def prepare(self, dataset: Dataset, split: Split, sampler: Sampler, notes: Notes) -> Prepared:

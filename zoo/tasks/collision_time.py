@@ -1,5 +1,6 @@
 """Whether and when a vehicle will collide, as one regression."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar, Literal, Self
@@ -9,6 +10,7 @@ import pandas as pd
 from pydantic import PositiveFloat
 
 from datamodules.errors import UserError
+from datamodules.recognition import Fit
 from datamodules.recordings import Recording
 from datamodules.windows import Windows
 from zoo.tasks import Scorer, metrics
@@ -16,6 +18,7 @@ from zoo.tasks.calibration import Curve
 from zoo.tasks.grouped import GroupedTask
 
 TIME_LEFT = "true_time_to_collision_s"
+_A_COLLISION = re.compile("crash|collision|accident|^impact$")
 
 
 class CollisionTime(GroupedTask):
@@ -31,6 +34,12 @@ class CollisionTime(GroupedTask):
     elapsed_scale_s: PositiveFloat | None = None
     probability: Curve | None = None
     time_left_s: Curve | None = None
+
+    def suits(self, recordings: Sequence[Recording]) -> Fit:
+        events = [e for r in recordings for e in r.events or () if _A_COLLISION.search(e.label)]
+        if any(event.end_s > event.start_s for event in events):
+            return Fit.LIKELY
+        return Fit.SURE if events else Fit.NO
 
     def stratum(self, recordings: Sequence[Recording]) -> frozenset[str]:
         return frozenset(["collided" if any(r.events for r in recordings) else "calm"])

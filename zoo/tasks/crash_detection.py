@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from datamodules.errors import UserError
+from datamodules.recognition import Fit
 from datamodules.recordings import Event, Recording
 from datamodules.windows import Windows
 from zoo.tasks import Scorer, metrics
@@ -54,6 +55,13 @@ class CrashDetection(BinaryTask, GroupedTask):
     def caveat(self) -> str:
         ahead = f", with {self.look_ahead_s:g} s of look-ahead" * bool(self.look_ahead_s)
         return ", crashes only" * self.crashes_only + ahead + super().caveat
+
+    def suits(self, recordings: Sequence[Recording]) -> Fit:
+        listed = (*self.crashes, *self.near_crashes)
+        events = [e for r in recordings for e in r.events or () if _plain(e.label) in listed]
+        if any(event.end_s > event.start_s for event in events):
+            return Fit.SURE
+        return Fit.LIKELY if events else Fit.NO
 
     def stratum(self, recordings: Sequence[Recording]) -> frozenset[str]:
         kinds = {self._kind(event.label) for r in recordings for event in self._events(r) or ()}

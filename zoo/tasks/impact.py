@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import PositiveFloat, field_validator
 
 from datamodules.errors import UserError
+from datamodules.recognition import Fit
 from datamodules.recordings import Event, Recording
 from datamodules.samplers.impacts import PEAK
 from datamodules.windows import Windows
@@ -18,6 +19,7 @@ from zoo.tasks.novelty import Shapes
 
 UNKNOWN = "unknown"
 _SHORTEST_EVENT_S = 0.5  # an instant cannot be expected to fall on the peak
+_USUAL_EVENT_S = 5.0  # at most; longer labels are of activities
 
 
 class Impact(GroupedTask):
@@ -42,6 +44,12 @@ class Impact(GroupedTask):
     @classmethod
     def _lower(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(label.casefold() for label in labels)
+
+    def suits(self, recordings: Sequence[Recording]) -> Fit:
+        phone = any("acc_x" in recording.signals for recording in recordings)
+        spans_s = [event.end_s - event.start_s for r in recordings for event in r.events or ()]
+        brief = bool(spans_s) and np.median(spans_s) <= _USUAL_EVENT_S
+        return Fit.POSSIBLE if phone and brief else Fit.NO
 
     def stratum(self, recordings: Sequence[Recording]) -> frozenset[str]:
         labels = {r.label for r in recordings if not r.events}

@@ -11,6 +11,7 @@ import pandas as pd
 
 from datamodules.errors import UserError
 from datamodules.readers.accidents import DATE, INJURY, OUTCOME
+from datamodules.recognition import Fit
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.samplers import Sampler
 from datamodules.samplers.rows import RowSampler, accidents_of
@@ -41,6 +42,11 @@ class Lethality(BinaryTask):
     @property
     def caveat(self) -> str:
         return (", knowing the injury level" if self.knows_injury else "") + super().caveat
+
+    def suits(self, recordings: Sequence[Recording]) -> Fit:
+        outcomes = [np.asarray(r.signals[OUTCOME]) for r in recordings if OUTCOME in r.signals]
+        rare = any(0 < (fatal == 1).sum() < (fatal == 0).sum() for fatal in outcomes)
+        return Fit.SURE if rare else Fit.NO
 
     def prepare(self, dataset: Dataset, split: Split, sampler: Sampler, notes: Notes) -> Prepared:
         """Accidents are independent, so each is a group of its own."""

@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import field_validator, model_validator
 
 from datamodules.errors import UserError
+from datamodules.recognition import Fit
 from datamodules.recordings import Recording
 from datamodules.windows import Windows
 from zoo.tasks import Prepared, Scorer
@@ -44,6 +45,11 @@ class Vru(GroupedTask):
         if both := sorted(set(self.vulnerable) & set(self.not_vulnerable)):
             raise ValueError(f"{both[0]} is listed as vulnerable and as not_vulnerable.")
         return self
+
+    def suits(self, recordings: Sequence[Recording]) -> Fit:
+        phone = any("acc_x" in recording.signals for recording in recordings)
+        labels = {label for recording in recordings for label in recording.labels}
+        return Fit.SURE if phone and labels & {*self.vulnerable, *self.not_vulnerable} else Fit.NO
 
     def stratum(self, recordings: Sequence[Recording]) -> frozenset[str]:
         modes = {r.label for r in recordings} | {
