@@ -1,6 +1,5 @@
 """Where recordings come from: readers of a file format, and simulators."""
 
-import codecs
 import functools
 from abc import abstractmethod
 from collections import Counter
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
-from pydantic import NonNegativeInt, field_validator
+from pydantic import NonNegativeInt
 
 from datamodules.errors import Refuse, UserError, stop
 from datamodules.recognition import Guess
@@ -55,15 +54,6 @@ class Reader(Source):
 
     path: str | None = None
     encoding: str | None = None
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, encoding: str | None) -> str | None:
-        try:
-            "a".encode(encoding or "utf-8")
-        except (LookupError, UnicodeError):
-            raise ValueError(f"{encoding} is no encoding. Examples: utf-8, cp1252.") from None
-        return encoding and codecs.lookup(encoding).name
 
     @classmethod
     def recognise(cls, heads: Sequence[Head], given: Mapping[str, Any]) -> Guess:

@@ -112,7 +112,7 @@ def test_an_encoding_can_be_named(roadzoo):
     table = pd.DataFrame({"fatal": FATAL, "type": kinds("Наезд", "Опрокидывание")})
     table.to_csv("t.csv", index=False, encoding="koi8-r")
     assert "опрокидывание" in roadzoo("inspect", "t.csv", "data.encoding=koi8-r").out
-    assert "is not text in utf-8" in roadzoo("inspect", "t.csv", "data.encoding=utf8").refusal()
+    assert "is not text in utf8" in roadzoo("inspect", "t.csv", "data.encoding=utf8").refusal()
     assert "is no encoding" in roadzoo("inspect", "t.csv", "data.encoding=zip").refusal()
 
 
@@ -160,7 +160,7 @@ def test_codes_of_a_severity_are_never_counts_of_the_dead():
     assert read(british)[1]["outcome"].tolist() == FATAL.tolist()
     with pytest.raises(zoo.UserError, match=r"Severity in t\.csv holds the codes 1, 2, 3"):
         read({"Severity": grades} | PLACE)
-    with pytest.raises(zoo.UserError, match="no column outcome. Its headers are: crash_id, crash_"):
+    with pytest.raises(zoo.UserError, match="Its headers are: crash_id, crash_date"):
         read({"crash_id": ROWS, "crash_date": WHEN})
 
 

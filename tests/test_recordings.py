@@ -103,7 +103,7 @@ def without(tables, name):
         (WALK - [0, 1, 6, 7.7, 0, 0, 0], "it lacks gravity"),
         (WALK.iloc[:, :4], "lacks gyro_x, gyro_y, gyro_z"),
         (WALK.assign(gyro_y=np.nan), "lacks gyro_y"),
-        (WALK.rename(columns={"acc_x": "ax"}), "no column acc_x. Name its headers"),
+        (WALK.rename(columns={"acc_x": "ax"}), "no column acc_x. Its headers are: time_s, ax,"),
         (without(fakes.sensor_logger(WALK), "Gravity"), "it lacks gravity"),
         (without(fakes.sensor_logger(WALK), "Metadata"), "data.platform=ios"),
         (without(fakes.phyphox(WALK), "Gyroscope"), "lacks gyro_x"),

@@ -14,7 +14,7 @@ from datamodules.errors import UserError
 from datamodules.sources import build_source
 from datamodules.tables.files import MAX_FILE_BYTES, InputFile
 from datamodules.tables.parsing import read_named
-from datamodules.tables.prefetch import ahead
+from datamodules.tables.prefetch import prefetched
 
 from fakes import CONTEST_LOG as CLEAN
 
@@ -137,7 +137,7 @@ def test_numbers_survive_any_dialect(values, dialect):
 def test_reading_ahead_keeps_the_order_and_fails_in_turn(sizes, bad):
     found = []
     with pytest.raises(ZeroDivisionError) if bad < len(sizes) else contextlib.nullcontext():
-        found += ahead(lambda n: n + 0 // (n != bad), range(len(sizes)), sizes.__getitem__)
+        found += prefetched(lambda n: n + 0 // (n != bad), range(len(sizes)), sizes.__getitem__)
     assert found == list(range(min(bad, len(sizes))))
 
 

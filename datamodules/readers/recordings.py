@@ -404,7 +404,7 @@ class Recordings(Reader):
             if not error.missing:
                 raise
             words = [f"{'+' * (n not in _SPELLINGS)}data.columns.{n}=HEADER" for n in error.missing]
-            advice = f"Name its headers: {' '.join(words[:3])}{' ...' if words[3:] else ''}"
+            advice = f"Name the right ones: {' '.join(words[:3])}{' ...' if words[3:] else ''}"
             if TIME in error.missing:
                 advice += " Without times, state data.rate_hz."
             raise LayoutError(f"{error} {advice}") from None

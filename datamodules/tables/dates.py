@@ -34,8 +34,8 @@ _MONTHS = [
     re.compile(rf"\b(?:{starts})|(?<!\d)0?{number}[月월]")
     for number, starts in enumerate(
         (
-            *("jan|ene|gen|янв", "f[eé][bv]|фев", "m[aä]r(?!r)|mr[zt]|maa|мар", "a[pbv]r|апр"),  # noqa: RUF001
-            *("ma[yigj]|mei|ма[йя]", "jun|juin|giu|июн", "jul|juil|lug|июл", "aug|ago|ao[uû]|авг"),  # noqa: RUF001
+            *("jan|ene|gen|янв", "f[eé][bv]|фев", "m[aä]r(?!r)|mr[zt]|maa|мар", "a[pbv]r|апр"),
+            *("ma[yigj]|mei|ма[йя]", "jun|juin|giu|июн", "jul|juil|lug|июл", "aug|ago|ao[uû]|авг"),
             *("se[pt]|сен", "o[ckut]t|окт", "nov|ноя", "d[eé][cz]|dic|дек"),
         ),
         start=1,

@@ -1,5 +1,6 @@
 """A file's bytes as text, and its opening lines as cells."""
 
+import codecs
 import csv
 import re
 from collections import Counter
@@ -61,11 +62,13 @@ def decoded(file: InputFile | Text) -> Text:
     if file.encoding or encoding not in ("ascii", "utf-8"):
         try:
             content = content.decode(encoding).removeprefix("\ufeff").encode()
+        except LookupError:
+            raise UserError(f"data.encoding={encoding} is no encoding. Try cp1252.") from None
         except UnicodeError:
             raise LayoutError(
                 f"{file.name} is not text in {encoding}. Name its encoding: data.encoding=NAME."
             ) from None
-        if not encoding.startswith("utf-8"):
+        if not codecs.lookup(encoding).name.startswith("utf-8"):
             notes[f"files read in the encoding {encoding}"] = 1
     if not content or content.isspace():
         raise LayoutError(f"{file.name} is empty.")

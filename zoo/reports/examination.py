@@ -85,7 +85,9 @@ def examine(path: Path, given: Mapping[str, Any]) -> Found:
         if guesses[kind].fit > Fit.FALLBACK or len(kinds) == 1:
             raise
         others = " or ".join(f"data={other}" for other in kinds if other != kind)
-        raise UserError(f"{error}\nIt was taken for data={kind}. If it is not, add {others}.") from None
+        raise UserError(
+            f"{error}\nIt was taken for data={kind}. If it is not, add {others}."
+        ) from None
     if found.is_table:
         return found
     # The unit of time comes first, since the others are judged second by second.

@@ -27,7 +27,9 @@ def overview(found: Found) -> list[str]:
         if not len(outcomes := _known(np.asarray(signals.get(OUTCOME, np.empty(0))))):
             return [*lines, "fatal: not known; list the values that mean a death in data.fatal"]
         lines.append(f"fatal: {outcomes.mean():.1%}")
-        return [*lines, "Training needs accidents without a death too."] if outcomes.all() else lines
+        return (
+            [*lines, "Training needs accidents without a death too."] if outcomes.all() else lines
+        )
     rates = np.array([own.rate_hz for own in recordings])
     steps = [
         (np.diff(own.time_s), max(0.25, _GAP_STEPS / (own.rate_hz or 1))) for own in recordings
