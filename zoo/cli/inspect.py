@@ -44,11 +44,12 @@ def main(arguments: list[str]) -> int:
         save(report.plot(found), options.plot)
         print(f"Drew {options.plot}.")
     groups = len({own.group for own in found.recordings} - {None})
-    tasks = found.tasks() if groups or found.is_table else []
+    labelled = found.is_table or (groups and any(r.events is not None for r in found.recordings))
+    tasks = found.tasks() if labelled else []
     if not tasks:
         words = ["roadzoo", "predict", "MODEL", options.path, *found.overrides]
         print(f"To predict: {shlex.join(words)}")
-        if groups or found.is_table:
+        if labelled:
             print("No task can learn from these labels: `roadzoo list task` says what each needs.")
         else:
             needed = found.reader.labels_from
