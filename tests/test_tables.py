@@ -14,7 +14,7 @@ from datamodules.errors import UserError
 from datamodules.sources import build_source
 from datamodules.tables.files import MAX_FILE_BYTES, InputFile
 from datamodules.tables.parsing import read_named
-from datamodules.tables.prefetch import ahead
+from datamodules.tables.prefetch import prefetched
 
 from fakes import CONTEST_LOG as CLEAN
 
@@ -75,7 +75,7 @@ def test_a_saved_file_reads_as_the_clean_one(tmp_path, variant):
     [
         ("", "7.csv is empty"),
         (bytes(range(256)) * 4, "7.csv"),
-        ("a,b\n1,2\n", "has no column 车号, 采集时间"),
+        ("a,b\n1,2\n", "has no column 车号, 采集时间. Its headers are: a, b"),
         (CLEAN.splitlines()[0], "has no rows"),
         (CLEAN[:-12], "may be cut off"),
         (CLEAN.replace("12.5", "fast"), "data row 2: speed 'fast' is not a number"),
@@ -137,7 +137,7 @@ def test_numbers_survive_any_dialect(values, dialect):
 def test_reading_ahead_keeps_the_order_and_fails_in_turn(sizes, bad):
     found = []
     with pytest.raises(ZeroDivisionError) if bad < len(sizes) else contextlib.nullcontext():
-        found += ahead(lambda n: n + 0 // (n != bad), range(len(sizes)), sizes.__getitem__)
+        found += prefetched(lambda n: n + 0 // (n != bad), range(len(sizes)), sizes.__getitem__)
     assert found == list(range(min(bad, len(sizes))))
 
 
