@@ -13,7 +13,7 @@ from pydantic import NonNegativeInt
 from datamodules.errors import Refuse, UserError, stop
 from datamodules.recognition import Guess
 from datamodules.recordings import Dataset, Notes, Recording
-from datamodules.settings import Component, build_component
+from datamodules.settings import Component, build_component, find_component
 from datamodules.tables.cells import Table
 from datamodules.tables.files import InputFile, list_tables, natural_order, tables_beside
 from datamodules.tables.heads import Head
@@ -47,7 +47,6 @@ class Reader(Source):
         encoding: of its text files, as Python names it. None: it is detected.
     """
 
-    in_blocks: ClassVar[bool] = False  # whether a long table may be read a piece at a time
     over_time: ClassVar[bool] = True  # whether rows are samples, as opposed to records
     labels_from: ClassVar[str] = "its labels"  # what training needs beside the data, for messages
     all_columns: ClassVar[Mapping[str, Any]] = {}  # the settings with which it reads all it can
@@ -59,6 +58,16 @@ class Reader(Source):
     def recognise(cls, heads: Sequence[Head], given: Mapping[str, Any]) -> Guess:
         """Whether some of these tables have this format. `given` are the user's own settings."""
         return Guess()
+
+    @classmethod
+    def from_preset(cls, preset: Mapping[str, Any]) -> dict[str, Any]:
+        """The settings that the content of a preset file stands for."""
+        return dict(preset)
+
+    @property
+    def in_blocks(self) -> bool:
+        """Whether a long table may be read a piece at a time."""
+        return False
 
     @abstractmethod
     def read(self, path: Path, notes: Notes, refuse: Refuse = stop) -> Iterator[Recording]:
@@ -109,8 +118,8 @@ class Reader(Source):
         labelled = [recording for recording in found if recording.events is not None]
         if not labelled:
             raise UserError(
-                f"None of the {len(found)} recordings in {path} has a label. Training needs the "
-                "table that labels them, in data.path or beside it (see docs/data.md)."
+                f"None of the {len(found)} recordings in {path} has a label. Training needs "
+                f"{self.labels_from} (see docs/data.md)."
             )
         if any(recording.group is None for recording in labelled):
             raise UserError(
@@ -233,7 +242,41 @@ def merged(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
     return found
 
 
+def read_preset(path: Path) -> dict[str, Any]:
+    import yaml
+
+    try:
+        preset = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    except FileNotFoundError:
+        raise UserError(f"{path} does not exist. Check data.preset.") from None
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not YAML: {' '.join(str(error).split())[:300]}.") from None
+    if not isinstance(preset, dict):
+        raise UserError(f"{path} holds no settings. `roadzoo inspect --save` writes an example.")
+    return preset
+
+
+def with_preset(values: Mapping[str, Any], kind: str) -> dict[str, Any]:
+    """The settings, over those of the file that `preset` names. `kind` is the default."""
+    values = dict(values)
+    if not (path := values.pop("preset", None)):
+        return values
+    preset = read_preset(Path(path).expanduser())
+    kind = preset.pop("kind", values.get("kind", kind))
+    if values.setdefault("kind", kind) != kind:
+        raise UserError(f"{path} is a preset for data={kind}, not data={values['kind']}.")
+    settings = find_component(kind, "data", "datamodules.readers").from_preset(preset)
+    return merged(merged(values, settings), _stated(values))
+
+
+def _stated(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the settings that are left empty."""
+    found = {key: value for key, value in values.items() if value not in (None, [], ())}
+    return {key: _stated(v) if isinstance(v, Mapping) else v for key, v in found.items()}
+
+
 def build_source(values: Mapping[str, Any]) -> Source:
+    values = with_preset(values, "")
     source: Source = build_component(
         values, "data", "datamodules.readers", "datamodules.simulators"
     )

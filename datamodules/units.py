@@ -45,6 +45,8 @@ QUANTITIES = {
         "mi miles": 1609.344,
     },
     "angle": {"deg degree degrees": 1.0, "rad radians": 180 / math.pi},
+    "engine speed": {"rpm 1/min": 1.0},
+    "share": {"% percent": 1.0},
     "rotation": {"quaternion": 1.0},
 }
 _BRACKETS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]\s*")

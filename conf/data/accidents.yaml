@@ -2,6 +2,7 @@
 kind: accidents
 path: null
 encoding: null # of text files, such as cp1251; null: detected
+preset: null # a YAML file of these settings, as `roadzoo inspect --save` writes it
 columns: # headers, where they are not these names; all but the outcome may be absent
   outcome: null # or `fatal`: a number of deaths, or yes and no
   date: null # with or without the time

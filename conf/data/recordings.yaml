@@ -2,11 +2,18 @@
 kind: recordings
 path: null
 encoding: null # of text files, such as cp1251; null: detected
+preset: null # a YAML file of these settings, as `roadzoo inspect --save` writes it
 platform: null # android or ios, for Sensor Logger exports without their Metadata.csv
 rate_hz: null # of plain tables that have no time column
+date_order: null # day_first or month_first, where the dates themselves do not show it
+dbc: [] # the DBC file or files of raw CAN logs; by default the only one beside a log
+bus: null # the only channel of such a log to read
 other_columns: false # true: the other columns of plain tables are channels too, if they are safe
 columns: # headers in plain tables, where they are not these names; add a channel with +
   time: null
+  recording: null # for several recordings in one table: what tells them apart,
+  group: null # the person or vehicle,
+  label: null # and each row's label
   acc_x: null
   acc_y: null
   acc_z: null
@@ -17,6 +24,6 @@ columns: # headers in plain tables, where they are not these names; add a channe
   rot_y: null
   rot_z: null
 units: # in plain tables; add one with + for an added channel, or `category`
-  time: null # null: as the header or the dates say, else s; or ms, us, ns
+  time: null # null: as the header or the rate says; or ms, us, ns
   acc: null # m/s2; or g, mg, ft/s2
   gyro: null # rad/s; or deg/s

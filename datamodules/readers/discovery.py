@@ -11,12 +11,14 @@ import numpy as np
 from datamodules.errors import UserError
 from datamodules.recordings import MAX_CATEGORIES, Notes
 from datamodules.tables.cells import Table
+from datamodules.tables.headers import words
 
 _NAMES = re.compile(
     r"(.* )?(label|target|class|event|crash|collision|accident|id|index|timestamp|date|utc)s?( .*)?"
-    r"|time|t|y|frame|sync|row|group|fold|vehicle|person|driver|trip|recording|path|unnamed.*"
+    r"|time|t|frame|sync|row|group|fold|vehicle|person|driver|trip|recording|path|unnamed.*"
     r"|lat|latitude|lon|lng|long|longitude"
 )
+_PLACE_OR_CLOCK = re.compile(r"\b(latitude|longt?itude|timestamp|since ?1970|gps (lat|lon|lng))\b")
 _MOST_COLUMNS = 2000
 _CLOCKLIKE_VALUES = 10  # a column that never falls, with this many values, is counting something
 
@@ -25,11 +27,20 @@ class _Column:
     def __init__(self) -> None:
         self.tables = 0
         self.texts: set[str] = set()
-        self.varies = self.swings = self.rich = False
+        self.named = self.filled = self.varies = self.swings = self.rich = False
         self.error: UserError | None = None
 
     def see(self, table: Table, name: str, parts: list[np.ndarray]) -> None:
         self.tables += 1
+        self.named |= bool(
+            _NAMES.fullmatch(re.sub(r"[\W_]+", " ", name).strip())
+            or _PLACE_OR_CLOCK.search(words(table.headers.get(name, name)))
+            or (name == "y" and "x" not in table)  # beside x it is an axis
+            or (table.holds_times(name) and re.search(r"\d:\d\d:\d\d", table.first(name)))
+        )
+        if self.named:
+            return
+        self.filled |= not table.is_empty(name)
         try:
             values = table.numbers([name])[0]
         except UserError as error:
@@ -50,6 +61,10 @@ class _Column:
         self.rich |= bool(np.count_nonzero(steps) >= _CLOCKLIKE_VALUES)
 
     def flaw(self, tables: int) -> str | None:
+        if self.named:
+            return "named like a label, clock, place or id"
+        if not self.filled:
+            return "empty"
         if self.tables < tables:
             return "not in every table"
         if len(self.texts) > MAX_CATEGORIES:
@@ -81,8 +96,7 @@ def find_channels(
             )
     channels = {}
     for name, column in columns.items():
-        named = _NAMES.fullmatch(re.sub(r"[\W_]+", " ", name).strip())
-        if flaw := "named like a label, clock, place or id" if named else column.flaw(count):
+        if flaw := column.flaw(count):
             notes[f"column {name} left out: {flaw}"] = 1
         elif column.error:
             raise column.error

@@ -1,23 +1,32 @@
 """What the apps phyphox and Sensor Logger export: a table for each sensor, on its own clock."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from datamodules import units
 from datamodules.errors import UserError
+from datamodules.readers import apps
 from datamodules.recordings import Notes, Recording, row_hashes, time_order
 from datamodules.resampling import true_rate_hz
 from datamodules.signals import AXES, KNOWN, SENSORS
+from datamodules.tables.cells import Table
 from datamodules.tables.files import InputFile
-from datamodules.tables.parsing import read_named
+from datamodules.tables.headers import listed, plain
+from datamodules.tables.parsing import headers_of, read_at, read_named
 from datamodules.tables.text import LayoutError
 
-_ACCELEROMETER = "^(accelerometer|total ?acceleration|linear[ _]acceler(ation|ometer))$"
-_PHYPHOX_UNITS = {"acc": "m/s^2", "gyro": "rad/s"}
-_PHYPHOX_NAMES = {"acc": ("Acceleration", "Linear Acceleration"), "gyro": ("Gyroscope",)}
+_ACCELEROMETER = (
+    "^((watch)?(accelerometer|total ?acceleration)|linear[ _]acceler(ation|ometer)|wristmotion)$"
+)
+_METADATA = "^(meta|metadata.*|device|time)$"
+_SENSOR_WORDS = r"linear|total|accel\w*?(tion|meter)|\bacc|gravity|raw data|with(out)? g\b|[\W_]"
+_PHYPHOX_TIME = plain("Time (s)")
 UNITS = {axis: KNOWN[axis].unit for axis in AXES}
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False, "": False}
 
@@ -29,23 +38,61 @@ class _Sensor:
 
 
 def is_export(files: Sequence[InputFile]) -> bool:
-    return sum(file.matches("^accelerometer$") for file in files) <= 1 and any(
-        file.matches(_ACCELEROMETER) for file in files
-    )
+    """Whether these tables are the sensors of one recording.
+
+    phyphox's are known by their headers. Sensor Logger's all have the same, so their names count.
+    """
+    if any(file.matches(_ACCELEROMETER) for file in files):
+        return sum(file.matches("^accelerometer$") for file in files) <= 1
+    if len(files) == 1:
+        return is_side_by_side(files[0])
+    tables = [file for file in files if not file.matches(_METADATA)]
+    if len(tables) == len(files) and not all(_phyphox_columns(file) is not None for file in tables):
+        return False
+    stems = [Path(file.name).stem for file in tables if "acc" in (_phyphox_columns(file) or {})]
+    trips = {re.sub(_SENSOR_WORDS, "", stem.casefold()) for stem in stems}
+    return len(trips) == 1 and len(stems) == len(set(stems))
+
+
+def is_side_by_side(file: InputFile) -> bool:
+    """Whether one table holds several of phyphox's, each with its own time."""
+    columns = _phyphox_columns(file) or {}
+    return "acc" in columns and _opening_headers(file).count(_PHYPHOX_TIME) > 1
+
+
+def _opening_headers(file: InputFile) -> list[str]:
+    if file.name.lower().endswith((".csv", ".tsv", ".txt")) and not file.path.is_dir():
+        with contextlib.suppress(UserError):
+            opening = InputFile.of(file.name, file.opening()).written_in(file.encoding)
+            return [re.sub(r"\.\d$", "", plain(h)) for h in headers_of(opening)]
+    return []
+
+
+def _phyphox_columns(file: InputFile) -> dict[str, list[int]] | None:
+    """For each sensor, the places of its time and its axes. None: the table is not phyphox's."""
+    if _PHYPHOX_TIME not in (headers := _opening_headers(file)):
+        return None
+    found, spellings = {}, apps.built_in()["phyphox"].columns
+    for sensor in ("acc", "gyro"):
+        axes = [apps.among(spellings[axis], headers) for axis in SENSORS[sensor]]
+        if all(axes):
+            places = [headers.index(some[0]) for some in axes]
+            times = [at for at, header in enumerate(headers) if header == _PHYPHOX_TIME]
+            found[sensor] = [max((at for at in times if at < places[0]), default=times[0]), *places]
+    return found
 
 
 def read_export(
     name: str, files: Sequence[InputFile], platform: str | None, notes: Notes
 ) -> tuple[Recording, bool]:
     """The sensors side by side, on the union of their clocks; and whether it had iOS's signs."""
-    main = _find(files, "^accelerometer$") or next(f for f in files if f.matches(_ACCELEROMETER))
-    try:
-        read_named(main, {"seconds_elapsed": []})
-    except LayoutError:
-        (sensors, pauses_s), ios = _phyphox(main, files, notes), False
+    named = [file for file in files if file.matches(_ACCELEROMETER)]
+    if named and plain("seconds_elapsed") in map(plain, headers_of(named[0])):
+        (sensors, ios), pauses_s = _sensor_logger(name, files, platform, notes), list[float]()
+        notes["files read as Sensor Logger"] = 1
     else:
-        ios = _has_ios_signs(name, files, platform)
-        sensors, pauses_s = _sensor_logger(main, files, ios, notes), []
+        (sensors, pauses_s), ios = _phyphox(name, files, notes), False
+        notes["files read as phyphox"] = 1
     time_s = np.unique(np.concatenate([sensor.time_s for sensor in sensors.values()]))
     signals: dict[str, np.ndarray] = {}
     for kind, sensor in sensors.items():
@@ -58,15 +105,22 @@ def read_export(
 
 
 def _phyphox(
-    main: InputFile, files: Sequence[InputFile], notes: Notes
+    name: str, files: Sequence[InputFile], notes: Notes
 ) -> tuple[dict[str, _Sensor], list[float]]:
+    def rank(file: InputFile) -> tuple[bool, bool]:
+        """With gravity first. Only the name says so on iOS."""
+        linear = file.matches("linear|without g") or "linear" in "".join(_opening_headers(file))
+        return not file.matches("^(accelerometer|gyroscope)$"), linear
+
     sensors = {}
-    for kind, file in (("acc", main), ("gyro", _find(files, "^gyroscope$"))):
-        if file:
-            # Android writes "Acceleration x (m/s^2)", and iOS "X (m/s^2)".
-            starts = (*_PHYPHOX_NAMES[kind], "")
-            axes = {a: [f"{s} {a} ({_PHYPHOX_UNITS[kind]})".strip() for s in starts] for a in "xyz"}
-            sensors[kind] = _read_sensor(file, "Time (s)", axes, notes)
+    for file in sorted((f for f in files if _is_filled(f) and not f.matches("gravity")), key=rank):
+        for kind, places in (_phyphox_columns(file) or {}).items():
+            if kind not in sensors:
+                table = read_at(file, dict(zip(["time", *"xyz"], places, strict=True)))
+                sensors[kind] = _sensor(table, notes)
+    if "acc" not in sensors:
+        shown = listed(headers_of(next((f for f in files if f.matches("acc")), files[0])))
+        raise LayoutError(f"{name} has no table with Time (s) and Acceleration x (m/s^2). {shown}")
     # Its clock stands still in a pause, so only this table shows one.
     pauses_s = []
     if log := _find(files, "^(metadata )?time$"):
@@ -77,25 +131,48 @@ def _phyphox(
 
 
 def _sensor_logger(
-    main: InputFile, files: Sequence[InputFile], ios: bool, notes: Notes
-) -> dict[str, _Sensor]:
-    def read(file: InputFile, prefix: str = "") -> _Sensor:
-        return _read_sensor(file, "seconds_elapsed", {prefix + a: [] for a in "xyz"}, notes)
+    name: str, files: Sequence[InputFile], platform: str | None, notes: Notes
+) -> tuple[dict[str, _Sensor], bool]:
+    """The phone's sensors or, without them, the watch's; and whether they had iOS's signs."""
 
+    def read(file: InputFile, prefix: str = "") -> _Sensor:
+        names = ["seconds_elapsed", *(prefix + axis for axis in "xyz")]
+        return _sensor(read_named(file, {name: [] for name in names}, numeric=names), notes)
+
+    device = "" if _find(files, "^(accelerometer|total ?acceleration)$") else "watch"
+    linear, gravity, total, gyroscope, orientation = (
+        _find(files, f"^{device}{sensor}$")
+        for sensor in (
+            "accelerometer",
+            "gravity",
+            "total ?acceleration",
+            "gyroscope",
+            "orientation",
+        )
+    )
+    notes["exports read from the watch's sensors"] += bool(device)
+    if not (main := linear or total):
+        if not (wrist := _find(files, "^wristmotion$")):
+            raise UserError(f"{name} has no row of acceleration.")
+        # In g with iOS's signs, unless the export is standardised. Gravity shows which.
+        push, pull = read(wrist, "acceleration"), read(wrist, "gravity")
+        ios = bool(np.nanmedian(np.linalg.norm(pull.values, axis=0)) < 3)
+        acc = _Sensor(push.time_s, (push.values + pull.values) * (-units.G if ios else 1))
+        return {"acc": acc, "gyro": read(wrist, "rotationRate")}, ios
     # Accelerometer.csv has no gravity. Alone it is passed on as it is, for a model to refuse.
-    gravity, total = _find(files, "^gravity$"), _find(files, "^total ?acceleration$")
     acc = read(total if total and not gravity else main)
-    if gravity and main is not total:
+    if gravity and linear:
         pull = read(gravity)
         added = [np.interp(acc.time_s, pull.time_s, axis, np.nan, np.nan) for axis in pull.values]
         acc = _Sensor(acc.time_s, acc.values + added)
-    if ios:
+    # Only Android gives the total.
+    if ios := _has_ios_signs(name, files, platform or ("android" if total else None)):
         acc = _Sensor(acc.time_s, -acc.values)
     sensors = {"acc": acc}
-    for kind, pattern, prefix in (("gyro", "^gyroscope$", ""), ("rot", "^orientation$", "q")):
-        if file := _find(files, pattern):
+    for kind, file, prefix in (("gyro", gyroscope, ""), ("rot", orientation, "q")):
+        if file:
             sensors[kind] = read(file, prefix)
-    return sensors
+    return sensors, ios
 
 
 def _has_ios_signs(name: str, files: Sequence[InputFile], platform: str | None) -> bool:
@@ -116,18 +193,21 @@ def _has_ios_signs(name: str, files: Sequence[InputFile], platform: str | None) 
     return platform == "ios"
 
 
-def _read_sensor(file: InputFile, time: str, axes: dict[str, list[str]], notes: Notes) -> _Sensor:
-    names = [time, *axes]
-    values = read_named(file, {time: [], **axes}, numeric=names).numbers(names)
+def _sensor(table: Table, notes: Notes) -> _Sensor:
+    """From the columns time, x, y and z."""
+    notes.update(table.notes)
+    values = table.numbers(table.names)
     hashes = functools.partial(row_hashes, values[1:], values.shape[1])
-    values = values[:, time_order(values[0], notes, hashes, file.name)]
+    values = values[:, time_order(values[0], notes, hashes, table.where)]
     if not values.shape[1]:
-        raise UserError(f"{file.name} has no row with a time.")
+        raise UserError(f"{table.where} has no row with a time.")
     return _Sensor(values[0], values[1:])
 
 
-def _find(files: Sequence[InputFile], pattern: str) -> InputFile | None:
+def _is_filled(file: InputFile) -> bool:
     """A sensor that the phone lacks leaves an empty table, which counts as none."""
-    matching = (file for file in files if file.matches(pattern))
-    filled = (f for f in matching if f.size > 1000 or re.search(rb"[\r\n].*\w", f.read()))
-    return next(filled, None)
+    return file.size > 1000 or re.search(rb"[\r\n].*\w", file.read()) is not None
+
+
+def _find(files: Sequence[InputFile], pattern: str) -> InputFile | None:
+    return next((file for file in files if file.matches(pattern) and _is_filled(file)), None)

@@ -12,11 +12,17 @@ from datamodules.readers.exports import is_export
 from datamodules.recordings import Event
 from datamodules.tables.blocks import is_long
 from datamodules.tables.cells import Table
-from datamodules.tables.files import InputFile, is_output, list_tables, natural_order, tables_beside
+from datamodules.tables.files import (
+    InputFile,
+    is_bus_log,
+    is_input,
+    is_output,
+    list_tables,
+    natural_order,
+    tables_beside,
+)
 from datamodules.tables.parsing import may_have, read_named
 from datamodules.tables.text import LayoutError
-
-_INPUT_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".zip")
 
 
 @dataclass(frozen=True)
@@ -31,9 +37,9 @@ class Listed:
     events: tuple[Event, ...] | None = None
 
 
-def entries(path: Path) -> Iterator[Listed]:
-    if index := find_index(path):
-        yield from _listed(*index)
+def entries(path: Path, encoding: str | None = None) -> Iterator[Listed]:
+    if index := find_index(path, encoding):
+        yield from _listed(*index, encoding)
     elif not path.is_dir():
         yield Listed(str(path), path)
     elif not (children := _children(path)):
@@ -43,18 +49,18 @@ def entries(path: Path) -> Iterator[Listed]:
     else:
         for child in children:
             if not child.is_dir() or _children(child):  # such as a folder of outputs
-                yield from entries(child)
+                yield from entries(child, encoding)
 
 
-def find_index(path: Path) -> tuple[Path, Table] | None:
+def find_index(path: Path, encoding: str | None = None) -> tuple[Path, Table] | None:
     """The table with a `path` column that `path` is, or that its folder holds as `recordings`."""
     if path.is_dir():
         named = (p for p in _children(path, "[Rr]*") if p.stem.lower() == "recordings")
         path = next((child for child in named if child.is_file()), path)
-    if not path.is_file() or path.suffix.lower() == ".zip" or is_long(path):
+    if not path.is_file() or path.suffix.lower() == ".zip" or is_long(path) or is_bus_log(path):
         return None
     try:
-        if not (files := list_tables(path)) or not may_have(files[0], "path"):
+        if not (files := list_tables(path, encoding)) or not may_have(files[0], "path"):
             return None
     except UserError:  # a damaged file is refused when it is read as a recording
         return None
@@ -64,11 +70,11 @@ def find_index(path: Path) -> tuple[Path, Table] | None:
         return None
 
 
-def _listed(index: Path, table: Table) -> Iterator[Listed]:
+def _listed(index: Path, table: Table, encoding: str | None) -> Iterator[Listed]:
     names = table.identifiers("path").tolist()
     groups = table.identifiers("group").tolist() if "group" in table else [None] * len(table)
     labels = table.categories("label", str.casefold).tolist() if "label" in table else None
-    events = _read_events(index, names)
+    events = _read_events(index, names, encoding)
     for name, group, label in zip(names, groups, labels or [""] * len(names), strict=True):
         path = index.parent / Path(name.replace("\\", "/")).expanduser()
         own = tuple(events[name]) if events is not None else (() if label else None)
@@ -76,13 +82,15 @@ def _listed(index: Path, table: Table) -> Iterator[Listed]:
 
 
 def _children(folder: Path, names: str = "[!.]*") -> list[Path]:
-    children = [p for p in folder.glob(names) if p.suffix.lower() in _INPUT_SUFFIXES or p.is_dir()]
+    children = [p for p in folder.glob(names) if p.is_dir() or is_input(p)]
     children = [p for p in children if p.name != "__MACOSX" and not is_output(p)]
     return sorted(children, key=lambda p: natural_order(p.name))
 
 
-def _read_events(index: Path, names: list[str]) -> dict[str, list[Event]] | None:
-    if not (files := tables_beside(index, "^events$")):
+def _read_events(
+    index: Path, names: list[str], encoding: str | None
+) -> dict[str, list[Event]] | None:
+    if not (files := tables_beside(index, "^events$", encoding)):
         return None
     times = ["start_s", "end_s"]
     table = read_named(files[0], {name: [] for name in ("path", *times, "label")}, numeric=times)

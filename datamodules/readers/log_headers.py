@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from datamodules import units
+from datamodules.readers.apps import GROUP, LABEL, RECORDING
 from datamodules.signals import SENSORS, SPEED, TIME
 from datamodules.tables.clocks import HEADERS
 from datamodules.tables.headers import plain, without_unit, words
@@ -24,6 +25,11 @@ _AXES = {
 }
 _CLOCK = r"time|stamp|zeit|clock|date|elapsed|tiempo|temp[so]\b|^(t|ts|sec|secs|seconds|ms|millis)$"
 _SPEED = r"((vehicle|gps|obd|car|ground) )?(speed|velocity)( (sensor|obd|gps))?"
+_ROLES = {
+    RECORDING: r"(recording|trip|session|journey|drive|trial)( (id|no|number|name))?",
+    GROUP: r"(group|subject|person|user|participant|driver|vehicle|veh)( (id|no|number|name))?",
+    LABEL: r"label|class|activity|transport(ation)? mode",
+}
 
 
 def guess(head: Head) -> dict[str, str]:
@@ -42,6 +48,19 @@ def guess(head: Head) -> dict[str, str]:
     ours |= {TIME} if ours & set(map(plain, HEADERS)) else set()
     ours |= {SPEED} if SPEED in {plain(without_unit(h, "speed")) for h in head.headers} else set()
     return {name: header for name, header in found.items() if plain(name) not in ours}
+
+
+def guess_roles(head: Head) -> dict[str, str]:
+    """The columns that tell the recordings in one table apart, and label them."""
+    found: dict[str, str] = {}
+    for role, pattern in _ROLES.items():
+        for header in (h for h in head.headers if re.fullmatch(pattern, words(h))):
+            cells = head.table.categories(header)
+            if 10 * len(cells.names) <= len(cells.codes) and (
+                role == LABEL or cells.codes.min() >= 0
+            ):
+                found.setdefault(role, header)
+    return {role: header for role, header in found.items() if role != LABEL or GROUP in found}
 
 
 def _sensor(head: Head, sensor: str, patterns: list[str]) -> dict[str, str]:

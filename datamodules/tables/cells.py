@@ -17,6 +17,7 @@ from datamodules.recordings import Categories, Notes
 from datamodules.units import is_unit, split_header
 
 MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "(null)")
+NO_NUMBER = (*MISSING, "-", "--", "∞", "-∞")  # which may be names, in a column of text
 _LARGEST = 1e30  # safely within float32, in any unit
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 
@@ -103,6 +104,15 @@ class Table:
         values[(values >= _LARGEST) | (values <= -_LARGEST)] = np.nan
         return values
 
+    def is_empty(self, name: str) -> bool:
+        """Whether a column is there, but has no value."""
+        if name not in self:
+            return False
+        column = self.columns[name]
+        return (
+            not self.first(name) if column.type == pa.string() else column.null_count == len(self)
+        )
+
     def first(self, name: str) -> str:
         """The first cell of a text column that is not missing; or nothing."""
         for cells in (self.columns[name][:100], self.columns[name]):
@@ -164,4 +174,4 @@ def plain_code(cell: str) -> str:
 def without_missing(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Trimmed, and null where a number or a time is missing."""
     cells = pc.utf8_trim_whitespace(cells)
-    return pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
+    return pc.if_else(pc.is_in(cells, pa.array(NO_NUMBER)), None, cells)

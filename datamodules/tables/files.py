@@ -14,12 +14,21 @@ from pathlib import Path, PurePosixPath
 import python_calamine
 
 from datamodules.errors import UserError
+from datamodules.tables import records
 
 MAX_FILE_BYTES, MAX_ZIP_BYTES = 2**30, 2**35
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xls")
+# How a bus log begins, where its ending may be that of another kind of file too.
+_BUS_LOGS = {".mf4": b"", ".mdf": b"", ".blf": b"", ".asc": b"date ", ".log": b"("}
 _MAX_ZIP_DEPTH = 2
-_OUTPUT_HEADERS = (b"recording,time_s,score,", b"recording,start_s,end_s,", b"row,score,")
+_OPENING_BYTES = 2**14
+_OUTPUT_HEADERS = (
+    b"recording,time_s,score,",
+    b"recording,start_s,end_s,",
+    b"row,score,",
+    b'{"recording":',
+)
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,13 @@ class InputFile:
     def _stem(self) -> str:
         return Path(self.name).stem.casefold()
 
+    def opening(self) -> bytes:
+        """Its first bytes, without reading more of a file on disk."""
+        if self.name != str(self.path) or self.load != self.path.read_bytes:
+            return self.read()[:_OPENING_BYTES]
+        with self.path.open("rb", buffering=0) as file:
+            return file.read(_OPENING_BYTES)
+
     def read(self) -> bytes:
         require_small(self.name, self.size)
         try:
@@ -71,7 +87,11 @@ def list_tables(path: Path, encoding: str | None = None) -> list[InputFile]:
     """The tables at or under `path`, zips and workbooks opened, in natural order of their names."""
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
-    if path.is_file() and path.suffix.lower() not in (".zip", *_WORKBOOK_SUFFIXES):
+    if path.is_file() and path.suffix.lower() not in (
+        ".zip",
+        *_WORKBOOK_SUFFIXES,
+        *records.SUFFIXES,
+    ):
         return [InputFile.at(path).written_in(encoding)]
     paths = [path]
     if path.is_dir():
@@ -82,9 +102,22 @@ def list_tables(path: Path, encoding: str | None = None) -> list[InputFile]:
     return sorted(tables, key=lambda table: natural_order(table.name))
 
 
+def is_input(path: Path) -> bool:
+    """Whether a file in a folder is of a kind that can be read."""
+    if (suffix := path.suffix.lower()) in records.SUFFIXES:
+        return records.is_log(InputFile.at(path).opening())
+    return suffix in (*_TABLE_SUFFIXES, *_WORKBOOK_SUFFIXES, ".zip") or is_bus_log(path)
+
+
+def is_bus_log(path: Path) -> bool:
+    """MDF, or CAN frames as BLF, ASC or candump writes them."""
+    start = _BUS_LOGS.get(path.suffix.lower())
+    return start is not None and path.is_file() and InputFile.at(path).opening().startswith(start)
+
+
 def is_output(path: Path) -> bool:
     """Whether a file holds roadzoo's own predictions, which may lie among its inputs."""
-    if path.suffix.lower() not in _TABLE_SUFFIXES or not path.is_file():
+    if path.suffix.lower() not in (*_TABLE_SUFFIXES, *records.SUFFIXES) or not path.is_file():
         return False
     with path.open("rb", buffering=0) as file:
         return file.read(64).startswith(_OUTPUT_HEADERS)
@@ -109,8 +142,16 @@ def _hidden(parts: Sequence[str]) -> bool:
 
 def _expand(file: InputFile, depth: int) -> Iterator[InputFile]:
     suffix = file.name[file.name.rfind(".") :].lower()
-    if suffix in _TABLE_SUFFIXES:
+    if suffix in _TABLE_SUFFIXES or (not depth and is_bus_log(file.path)):
         yield file
+    elif suffix in records.SUFFIXES and records.is_log(file.opening()):
+        try:
+            tables = records.as_csv(file.read())
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"{file.name} is not whole JSON in UTF-8: {error}.") from None
+        for name, text in tables.items():
+            name = f"{file.name}/{name}.csv" if name else file.name
+            yield InputFile(name, file.path, len(text), text.encode, "utf-8")
     elif suffix in _WORKBOOK_SUFFIXES:
         yield from _sheets(file)
     elif suffix == ".zip" and depth < _MAX_ZIP_DEPTH:

@@ -9,7 +9,7 @@ from itertools import islice
 import pyarrow as pa
 
 from datamodules.tables.cells import Table
-from datamodules.tables.files import InputFile
+from datamodules.tables.files import InputFile, is_bus_log
 from datamodules.tables.parsing import is_parquet, read_parquet
 from datamodules.tables.text import decoded, header_line
 
@@ -26,6 +26,8 @@ class Head:
 
     @classmethod
     def of(cls, file: InputFile) -> "Head":
+        if is_bus_log(file.path):
+            return cls(file, [], [])
         if is_parquet(file):
             frame = read_parquet(file)[:_ROWS]
             rows = frame.astype("string").fillna("").to_numpy().tolist()

@@ -4,10 +4,13 @@ A reader knows the names or the shape of the columns that it wants. That decides
 where the table starts, so nothing is guessed from statistics.
 """
 
+import csv
+import io
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -16,11 +19,13 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from datamodules.errors import UserError
-from datamodules.tables.cells import MISSING, Table
+from datamodules.tables.cells import MISSING, NO_NUMBER, Table
 from datamodules.tables.files import InputFile, require_small
+from datamodules.tables.grids import Grid
 from datamodules.tables.headers import (
     Wanted,
     column_name,
+    is_data,
     is_units_row,
     listed,
     locate,
@@ -28,19 +33,22 @@ from datamodules.tables.headers import (
     unit_in_row,
     without_unit,
 )
-from datamodules.tables.text import LayoutError, Line, decoded, first_lines, header_line
+from datamodules.tables.text import LayoutError, Line, Text, decoded, first_lines, header_line
 
 _HEAD_BYTES, _BLOCK_BYTES = 2**14, 2**18
 
+TableSource: TypeAlias = InputFile | Text | Grid | pd.DataFrame
+
 
 def read_named(
-    source: InputFile | pd.DataFrame,
+    source: TableSource,
     required: Mapping[str, Sequence[str]],
     optional: Mapping[str, Sequence[str]] | None = None,
     numeric: Collection[str] = (),
     own_names: bool = True,
     others: bool = False,
     quantities: Mapping[str, str | None] | None = None,
+    texts: Collection[str] = (),
 ) -> Table:
     """Read a table with a header.
 
@@ -52,6 +60,7 @@ def read_named(
         others: also read the remaining columns, under their `column_name`. A DataFrame then keeps
             its empty rows.
         quantities: the columns whose header may end in a unit, each with its quantity if known.
+        texts: the columns that must be text even where a `Grid` has numbers.
     """
     measured = quantities or {}
     wanted = tuple(
@@ -69,8 +78,9 @@ def read_named(
             raise UserError(f"{where}: one column is named for two channels.")
         if missing := [name for name in required if name not in found]:
             shown = ", ".join((*required[name], name)[0] for name in missing)
-            raise LayoutError(f"{where} has no column {shown}. {listed(seen())}", tuple(missing))
-        if not found:
+            lacking = () if is_data(seen()) else tuple(missing)  # no mapping would help
+            raise LayoutError(f"{where} has no column {shown}. {listed(seen())}", lacking)
+        if not found and not (others and any(header) and not is_data(header)):
             raise LayoutError(f"{where} has no column such as {wanted[0].name}. {listed(seen())}")
         if not others:
             return found
@@ -88,7 +98,12 @@ def read_named(
             return None
         return {name: unit for name, at in positions.items() if (unit := unit_in_row(cells[at]))}
 
-    if isinstance(source, pd.DataFrame) or is_parquet(source):
+    if isinstance(source, Grid):
+        table = source.table(find(source.headers, source.name, lambda: source.headers), texts)
+        if missing := [required[name][0] for name in required if name not in table]:
+            raise UserError(f"{source.name} has no sample of {', '.join(missing)}.")
+        return table
+    if isinstance(source, pd.DataFrame) or (isinstance(source, InputFile) and is_parquet(source)):
         where = "The DataFrame" if isinstance(source, pd.DataFrame) else source.name
         frame = source if isinstance(source, pd.DataFrame) else read_parquet(source)
         frame = frame.reset_index() if frame.index.name not in (None, *frame.columns) else frame
@@ -107,14 +122,72 @@ def read_named(
             header, most = line, count
         if count == len(sought):
             break
-    positions = find(header.cells, source.name, lambda: header_line(text).cells)
-    lines = first_lines(text[header.end : header.end + _HEAD_BYTES])
-    below = list(islice((line for line in lines if line.separator == header.separator), 2))
-    units = units_in([own.cells for own in below if len(own.cells) == len(header.cells)], positions)
-    start = header.end + (0 if units is None else below[0].end)
-    headers = {name: header.cells[at] for name, at in positions.items()}
-    table = _parse(text, start, header, positions, numeric, source.name)
-    return replace(table, headers=headers, units=units or {}, notes=file.notes)
+    if not most:
+        header = header_line(text)
+
+    def section(text: bytes, header: Line) -> Table:
+        positions = find(header.cells, file.name, lambda: header_line(text).cells)
+        lines = first_lines(text[header.end : header.end + _HEAD_BYTES])
+        below = list(islice((line for line in lines if line.separator == header.separator), 2))
+        alike = [line.cells for line in below if len(line.cells) == len(header.cells)]
+        units = units_in(alike, positions)
+        start = header.end + (0 if units is None else below[0].end)
+        table = _parse(text, start, header, positions, numeric, file.name)
+        headers = {name: header.cells[at] for name, at in positions.items()}
+        return replace(table, headers=headers, units=units or {}, notes=file.notes)
+
+    if not most or not (sections := _sections(text, header)):
+        return section(text, header)
+    starts = (next(n for n in first_lines(s) if n.separator == header.separator) for s in sections)
+    return _joined(list(map(section, sections, starts)))
+
+
+def _sections(text: bytes, header: Line) -> list[bytes]:
+    """A logger that starts again writes its header again, perhaps with other columns."""
+    separator = header.separator.encode()
+    opening = separator.join(text[header.start : header.end].split(separator)[:2])
+    if len(opening) < 4 or text.find(b"\n" + opening, header.end) < 0:
+        return []
+    parts = (b"\n" + text[header.start :]).split(b"\n" + opening)[1:]
+    return [opening + part for part in parts if part.partition(b"\n")[2].strip()]
+
+
+def _joined(tables: list[Table]) -> Table:
+    first, parts = tables[0], []
+    headers: dict[str, str] = {}
+    for table in tables:
+        for name, header in table.headers.items():
+            if plain(headers.setdefault(name, header)) != plain(header):
+                raise UserError(
+                    f"{first.where} has {headers[name]} and, under a later header, {header}. "
+                    "Give each part a file."
+                )
+        parts.append(table.columns.cast(pa.schema((name, pa.string()) for name in table.names)))
+    joined = pa.concat_tables(parts, promote_options="default")
+    columns = pa.table([column.fill_null("") for column in joined.columns], joined.column_names)
+    notes = first.notes + Counter({"repeated header rows left out": len(tables) - 1})
+    return replace(first, columns=columns, headers=headers, notes=notes)
+
+
+def headers_of(source: TableSource) -> list[str]:
+    if isinstance(source, Grid):
+        return source.headers
+    if isinstance(source, pd.DataFrame):
+        return list(map(_header_text, source.columns))
+    if isinstance(source, InputFile) and is_parquet(source):
+        try:
+            return list(pyarrow.parquet.read_schema(pa.BufferReader(source.read())).names)
+        except (pa.ArrowException, OSError):
+            return []  # reading it says what is wrong
+    return header_line(decoded(source).content).cells
+
+
+def read_at(file: InputFile | Text, positions: Mapping[str, int]) -> Table:
+    """Columns of numbers, by their places in `headers_of`, which may have a name twice."""
+    text = decoded(file)
+    header = header_line(text.content)
+    table = _parse(text.content, header.end, header, positions, positions, file.name)
+    return replace(table, notes=text.notes)
 
 
 def _header_text(label: Hashable) -> str:
@@ -168,8 +241,13 @@ def _parse(
 ) -> Table:
     """The rows from `start` on, which have the shape of `first`."""
     names = [f"#{position}" for position in range(len(first.cells))]
+    opening = first_lines(text[start : start + _HEAD_BYTES])
+    row = next((line.cells for line in opening if line.separator == first.separator), names)
+    if not any(row[len(names) :]):  # a separator ends each row, but not the header
+        names += [f"#{position}" for position in range(len(names), len(row))]
     for name, position in positions.items():
         names[position] = name
+    first = replace(first, cells=first.cells + [""] * (len(names) - len(first.cells)))
     # In Arrow's own memory: its threads must not hold Python's objects when the program ends.
     ended = text if text.endswith(b"\n") and start < len(text) else text + b"\n"
     data = pa.scalar(ended, pa.large_binary()).as_buffer()[start:]
@@ -202,11 +280,15 @@ def _parse(
                     check_utf8=False,
                     include_columns=list(positions),
                     column_types=types,
-                    null_values=MISSING,
+                    null_values=NO_NUMBER,
                 ),
             )
             return Table(where, _without_empty_rows(columns, where))
         except pa.ArrowInvalid as error:
+            if ragged and _has_spare_separators(ragged[0], first):
+                evened = _evened(text[start:], first)
+                if evened != text[start:]:
+                    return _parse(evened, 0, first, positions, numeric, where)
             problem = f"it cannot be read as a table ({str(error)[:200]})."
     if ragged:
         problem = (
@@ -214,6 +296,27 @@ def _parse(
             f"{len(names)}. Mend or remove that row; the file may be cut off."
         )
     raise UserError(f"{where}: {problem}")
+
+
+def _has_spare_separators(row: Any, first: Line) -> bool:
+    """Whether a row and its header differ only in the separators that end them."""
+    cells = next(csv.reader([row.text], delimiter=first.separator))
+    spare = [*cells[len(first.cells) :], *first.cells[len(cells) :]]
+    return not "".join(spare).strip()
+
+
+def _evened(text: bytes, first: Line) -> bytes:
+    """Rows with as many closing separators as their header."""
+    width, named = len(first.cells), max(at + 1 for at, cell in enumerate(first.cells) if cell)
+    rows = csv.reader(io.StringIO(text.decode(errors="replace"), None), delimiter=first.separator)
+    even = io.StringIO()
+    csv.writer(even, delimiter=first.separator).writerows(
+        (row + [""] * width)[:width]
+        if len(row) >= named and not "".join(row[width:]).strip()
+        else row
+        for row in rows
+    )
+    return even.getvalue().encode()
 
 
 def read_parquet(file: InputFile) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from datamodules import units
-from datamodules.readers.recordings import CORE_MOTION
+from datamodules.readers.logs import CORE_MOTION
 from datamodules.recordings import CATEGORY
 from datamodules.signals import AXES, KNOWN
 

@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pandas as pd
 
 from datamodules.errors import Refuse, ResultWarning, UserError, stop
+from datamodules.readers.apps import ROLES
 from datamodules.recordings import CATEGORY, REPEATED, Notes, Recording
 from datamodules.samplers.streams import LATE, RESTARTS
 from datamodules.signals import AXES, TIME
-from datamodules.sources import build_source
+from datamodules.sources import build_source, with_preset
 from datamodules.tables.blocks import blocks, is_long
 from datamodules.windows import PROBLEM, Windows, count_problems
 from zoo.inference.pipeline import Pipeline
@@ -112,6 +113,7 @@ class Model(Pipeline):
 
     def reading(self, **settings: Any) -> "Model":
         """This model with other settings for its reader. `kind="recordings"` reads plain tables."""
+        settings = with_preset(settings, self.reader.kind)
         reader, kind = self.reader, settings.pop("kind", self.reader.kind)
         channels = self.sampler.fitted.channels
         if kind != reader.kind:
@@ -122,7 +124,7 @@ class Model(Pipeline):
             reader = build_source({"kind": kind, "columns": columns, "units": texts}).reader()
         names = [channel.name for channel in channels]
         for name in settings.get("columns", ()) if self.sampler.over_time else ():
-            if name not in (TIME, *AXES, *names):
+            if name not in (TIME, *AXES, *ROLES, *names):
                 raise UserError(
                     f"data.columns.{name} has no effect: the model reads {', '.join(names)[:300]}."
                 )

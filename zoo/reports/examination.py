@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import yaml
 
 from datamodules.errors import UserError
 from datamodules.health.scale import OtherUnit
@@ -17,14 +18,15 @@ from datamodules.recordings import CATEGORY, Notes, Recording
 from datamodules.samplers import build_sampler
 from datamodules.samplers.timed import SignalSampler
 from datamodules.settings import component_kinds, find_component
-from datamodules.signals import KNOWN, TIME, convert, model_unit
-from datamodules.sources import Reader, build_source, merged
+from datamodules.signals import KNOWN, SENSORS, TIME, convert, model_unit
+from datamodules.sources import Reader, build_source, merged, read_preset, with_preset
 from datamodules.tables.files import InputFile, list_tables
 from datamodules.tables.heads import Head
 from zoo import config
 from zoo.tasks import build_task
 
 _READERS = "datamodules.readers"
+_USUAL = "recordings"  # the kind of a preset that names none
 _MOST_RECORDINGS, _MOST_ALIKE, _MOST_FILES = 5, 2, 40
 # The checks that need no model are the same for any windows.
 _ANY_WINDOWS = {
@@ -56,6 +58,18 @@ class Found:
     def labels(self) -> Counter[str]:
         return Counter(label for recording in self.recordings for label in recording.labels)
 
+    def preset(self) -> str:
+        """The settings as a YAML file, for `data.preset`."""
+        earlier = (
+            read_preset(Path(path).expanduser()) if (path := self.settings.get("preset")) else {}
+        )
+        settings = merged({"kind": self.reader.kind, **earlier}, self.settings)
+        settings = {key: value for key, value in settings.items() if value and key != "preset"}
+        text = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
+        return (
+            f"# Guessed by roadzoo inspect. Correct it, then pass it as data.preset=FILE.\n{text}"
+        )
+
     def tasks(self) -> list[str]:
         """Those that the labels suit, the likeliest first."""
         fits = {}
@@ -70,17 +84,19 @@ class Found:
 
 def examine(path: Path, given: Mapping[str, Any]) -> Found:
     """`given` are the user's own settings, which win over any guess."""
-    given = dict(given)
-    kinds = [given.pop("kind")] if "kind" in given else component_kinds(_READERS)
-    heads = _heads(path, given.get("encoding"))
+    stated = with_preset(given, _USUAL)
+    given = {key: value for key, value in given.items() if key != "kind"}
+    kinds = [stated["kind"]] if "kind" in stated else component_kinds(_READERS)
+    heads = _heads(path, stated.get("encoding"))
     guesses: dict[str, Guess] = {
-        kind: find_component(kind, "data", _READERS).recognise(heads, given) for kind in kinds
+        kind: find_component(kind, "data", _READERS).recognise(heads, stated) for kind in kinds
     }
     # Of readers that fit alike, the one that needs the fewest settings knows the format.
     kind = max(kinds, key=lambda kind: (guesses[kind].fit, -len(guesses[kind].settings)))
     defaults = config.section("data", [f"data={kind}"])
+    guessed = {} if given.get("preset") else guesses[kind].settings
     try:
-        found = _read(path, defaults, merged(guesses[kind].settings, given))
+        found = _read(path, defaults, merged(guessed, given))
     except UserError as error:
         if guesses[kind].fit > Fit.FALLBACK or len(kinds) == 1:
             raise
@@ -102,7 +118,7 @@ def _heads(path: Path, encoding: str | None) -> list[Head]:
     for file in list_tables(path, encoding):
         alike[re.sub(r"\d+", "", Path(file.name).name)].append(file)
     if not alike:
-        raise UserError(f"{path} holds no table: no CSV, text, Parquet or Excel file.")
+        raise UserError(f"{path} holds no table: no CSV, text, Parquet, Excel, JSON or bus log.")
     files = [file for some in alike.values() for file in some[:_MOST_ALIKE]]
     heads = []
     for file in sorted(files, key=lambda file: len(Path(file.name).parts))[:_MOST_FILES]:
@@ -126,7 +142,7 @@ def _units(found: Found) -> Iterator[dict[str, str]]:
     """The units that the readings themselves betray, and that no setting states yet."""
     first, some = found.recordings[0], found.recordings[:_MOST_RECORDINGS]
     slow = 0 < first.rate_hz < 0.3 and not (first.time_s % 1).any() and TIME in first.assumed
-    errors = [_problem(recording, Counter()) for recording in some]
+    errors = [_problem(recording, Counter(), _never_rests(recording)) for recording in some]
     asked = Counter(w for error in errors if isinstance(error, OtherUnit) for w in error.settings)
     # A setting holds for every file, so most of them must ask for it.
     words = [word for word, count in asked.most_common() if 2 * count > len(errors)]
@@ -136,13 +152,22 @@ def _units(found: Found) -> Iterator[dict[str, str]]:
             yield {name: unit}
 
 
-def _problem(recording: Recording, notes: Notes) -> UserError | None:
+def _never_rests(recording: Recording) -> bool:
+    """Whether its acceleration is hardly ever near 0 in any unit, and so includes gravity."""
+    if not recording.signals.keys() >= {*SENSORS["acc"]}:
+        return False
+    sizes = np.linalg.norm([np.asarray(recording.signals[a]) for a in SENSORS["acc"]], axis=0)
+    return bool((sizes < 0.4).sum() < 0.1 * (sizes >= 0).sum())
+
+
+def _problem(recording: Recording, notes: Notes, gravity: bool = False) -> UserError | None:
     """What any model would refuse it for."""
     names = [name for name in recording.signals if name in KNOWN]
     if not (names := [name for name in names if recording.units[name] != CATEGORY]):
         return None
     channels = [{"name": name, "unit": KNOWN[name].unit} for name in names]
-    sampler = build_sampler(_ANY_WINDOWS | {"signals": {"channels": channels, "rate_hz": 1}})
+    signals = {"channels": channels, "rate_hz": 1, "gravity": gravity}
+    sampler = build_sampler(_ANY_WINDOWS | {"signals": signals})
     assert isinstance(sampler, SignalSampler)
     try:
         sampler.require_sound(sampler.readings(recording, notes))

@@ -1,6 +1,7 @@
 """What `roadzoo inspect` says and draws."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import matplotlib.figure
@@ -8,9 +9,11 @@ import numpy as np
 
 from datamodules.readers.accidents import DATE, OUTCOME
 from datamodules.recordings import Categories, Recording
+from datamodules.resampling import true_rate_hz
 from zoo.reports.examination import Found
 from zoo.reports.figures import COLOURS, plain_text
 
+_OVER_TIME = ["samples", "rate", "missing", "stuck"]
 _GAP_STEPS, _STUCK_S = 5, 10.0
 _MOST_NAMES, _MOST_PANELS, _MOST_POINTS = 12, 24, 4000
 
@@ -51,10 +54,24 @@ def overview(found: Found) -> list[str]:
     ]
 
 
+def notes(found: Found) -> list[str]:
+    """A line for each. Columns that are left out for one reason share theirs."""
+    lines, columns = [], defaultdict(list)
+    for what, count in (+found.notes).items():
+        if left_out := re.fullmatch(r"column (.*) left out: (.*)", what):
+            columns[left_out[2]].append(left_out[1])
+        else:
+            lines.append(f"{what}: {count:,}")
+    for reason, names in columns.items():
+        more = f" and {len(names[_MOST_NAMES:]):,} more" if names[_MOST_NAMES:] else ""
+        lines.append(f"left out, {reason}: {', '.join(names[:_MOST_NAMES])}{more}")
+    return lines
+
+
 def channels(found: Found) -> list[list[str]]:
     """A table, headings first. Stuck: at one value for 10 s or more."""
     table = found.is_table
-    rows = [["channel", "unit", "values", "missing", *["stuck"] * (not table)]]
+    rows = [["channel", "unit", "values", *(["missing"] if table else _OVER_TIME)]]
     for name in dict.fromkeys(
         name for own in found.recordings for name in own.signals if name != DATE
     ):
@@ -84,13 +101,15 @@ def channels(found: Found) -> list[list[str]]:
                 f"{held_s / max(1e-9, sum(r.time_s[-1] for r in having)):.1%}",
             )
         missing = 1 - present / total
-        if not table and not isinstance(columns[0], Categories) and missing < 1:
-            missing = 1 - sum(_covered_s(own, name) for own in having) / max(
-                1e-9, sum(_covered_s(own, None) for own in found.recordings)
-            )
-        rows.append(
-            [name, having[0].units[name], values, f"{missing:z.1%}", *[stuck] * (not table)]
-        )
+        cells = [f"{missing:z.1%}"]
+        if not table:
+            clocks = [recording.time_s[_present(recording, name)] for recording in having]
+            whole_s = sum(_covered_s(recording.time_s) for recording in found.recordings)
+            if present < total:
+                missing = max(0, 1 - sum(map(_covered_s, clocks)) / max(1e-9, whole_s))
+            rate_hz = np.median([true_rate_hz(time_s) for time_s in clocks])
+            cells = [f"{present:,}", f"{rate_hz:.3g} Hz", f"{missing:z.1%}", stuck]
+        rows.append([name, having[0].units[name], values, *cells])
     return rows
 
 
@@ -140,11 +159,13 @@ def _known(values: np.ndarray) -> np.ndarray:
     return values[~np.isnan(values)]
 
 
-def _covered_s(recording: Recording, name: str | None) -> float:
+def _present(recording: Recording, name: str) -> np.ndarray:
+    values = recording.signals[name]
+    return values.codes >= 0 if isinstance(values, Categories) else ~np.isnan(values)
+
+
+def _covered_s(time_s: np.ndarray) -> float:
     """How long a channel runs. A slower sensor is not missing between its own samples."""
-    time_s = recording.time_s
-    if name:
-        time_s = time_s[~np.isnan(np.asarray(recording.signals[name]))]
     steps = np.diff(time_s)
     return (
         float(steps[steps <= 1.9 * np.quantile(steps, 0.95, method="lower")].sum())
