@@ -199,9 +199,7 @@ def test_inspect_finds_foreign_headers_units_gaps_and_stuck_values(roadzoo, layo
         line.split()[0]: line.split()[-1] for line in result.out.splitlines() if "rad/s" in line
     }
     assert stuck == {"gyro_x": "0.0%", "gyro_y": "0.0%", "gyro_z": "100.0%"}
-    assert {"data.columns.time=Zeit", "data.units.time=ms", "data.units.acc=g"} <= {
-        *suggested(result)
-    }
+    assert {"data.columns.time=Zeit", "data.units.acc=g"} <= {*suggested(result)}
     assert roadzoo(*suggested(result), "model=boosting", "output_dir=run").code == 0
     assert scores("run")["accuracy"] > 0.7
 

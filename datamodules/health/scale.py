@@ -284,7 +284,7 @@ def _speed_against_acceleration(readings: Readings, confirmed: set[str]) -> None
     if exact and found.correlation < (0 if found.seconds >= _SURE_S else -0.9):
         raise UserError(
             f"Recording {readings.name} slows down when its {LONGITUDINAL} is positive. "
-            f"Forward must be positive: reverse its sign, with +data.columns.{LONGITUDINAL}=-HEADER."
+            f"Forward must be positive. Reverse its sign: +data.columns.{LONGITUDINAL}=-HEADER."
         )
     confirmed.update([SPEED, LONGITUDINAL, TIME])
 

@@ -37,7 +37,7 @@ def guess(head: Head) -> dict[str, str]:
     found = {TIME: header} if (header := _clock(head)) else {}
     for sensor, patterns in _AXES.items():
         found |= _sensor(head, sensor, patterns)
-    if not found.keys() & {"acc_x", "gyro_x"} and not head.file.matches("magn|gravity|orient"):
+    if "acc_x" not in found and not head.file.matches("magn|gravity|orient"):
         found |= _sensor(head, "gyro" if head.file.matches("gyr") else "acc", ["{}"])
     for header in head.headers:
         name, unit = units.split_header(header, "speed")

@@ -34,7 +34,7 @@ from datamodules.tables.files import InputFile, is_bus_log
 from datamodules.tables.grids import Grid, Pivot
 from datamodules.tables.headers import plain, without_unit
 from datamodules.tables.parsing import TableSource, headers_of, is_parquet, read_named
-from datamodules.tables.text import LayoutError, Text, decoded
+from datamodules.tables.text import LayoutError, Text, decoded, without_cut_line
 from datamodules.units import AS_RECORDED
 
 # Apple's Core Motion gives acceleration the opposite sign.
@@ -181,6 +181,8 @@ class Logs(Reader):
             notes[f"files read as {app.name}"] = 1
         else:
             return source, _NO_APP
+        if isinstance(source, Text):
+            source = without_cut_line(source)  # an app may be killed while it writes
         if app.readings:
             wanted = {key: apps.among(spellings, headers) for key, spellings in app.readings}
             named = [header] if (header := self.columns.get(TIME)) else []

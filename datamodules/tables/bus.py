@@ -4,8 +4,11 @@ Frames are read one at a time, and only the wanted signals are kept.
 """
 
 import contextlib
+import gc
 import importlib.util
 import logging
+import sys
+import traceback
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -156,6 +159,8 @@ class BusLog(grids.Grid):
         # For each signal, the samples from each bus and sender.
         heard: dict[str, dict[tuple[str, int], _Samples]] = defaultdict(dict)
         with can.LogReader(self._path) as frames:
+            if getattr(frames, "file_size", 0) > self._path.stat().st_size:  # as a BLF header says
+                raise UserError(f"{self.name} is cut off. Copy it again.")
             for frame in frames:
                 address = frame.arbitration_id, frame.is_extended_id
                 known = messages.get(_key(*address)) or messages.get(_key(*address, "j1939"))
@@ -223,4 +228,9 @@ def _reading(path: Path) -> Iterator[None]:
     except (UserError, MemoryError):
         raise
     except Exception as error:
+        # asammdf fails once more when its half-made object is deleted, and Python would print that.
+        hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
+        traceback.clear_frames(error.__traceback__)
+        gc.collect()
+        sys.unraisablehook = hook
         raise UserError(f"{path} cannot be read: {str(error)[:200] or 'it is cut off'}.") from None

@@ -128,10 +128,12 @@ def _is_one_series(
     """Whether rows that share a time follow each other, as opposed to copies or other vehicles."""
     tied = ticks[1:] == ticks[:-1]
     lag, votes = max(2, round(len(ticks) / (1 + (~tied).sum()))), []
+    # A few rows of different vehicles are the likelier mix, so they must be clearly smooth.
+    most = 1.3 if lag >= 5 else 0.8
     for values in (v[rows] for v in signals.values() if isinstance(v, np.ndarray)):
         near, far = abs(np.diff(values))[tied], abs(values[lag:] - values[:-lag])
         if np.nansum(far) > 0:
-            votes.append(0 < np.nansum(near) / len(near) < 1.3 * np.nansum(far) / len(far))
+            votes.append(0 < np.nansum(near) / len(near) < most * np.nansum(far) / len(far))
     return 2 * sum(votes) > len(votes)
 
 

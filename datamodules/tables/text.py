@@ -101,3 +101,16 @@ def header_line(text: bytes) -> Line:
         if fits and sum(map(bool, line.cells)) > width / 2:
             return line
     return lines[0]
+
+
+def without_cut_line(text: Text) -> Text:
+    """Without a last line that has no line end, and fewer cells than the one before."""
+    end = text.content.rfind(b"\n") + 1
+    last, before = text.content[end:], text.content[text.content.rfind(b"\n", 0, end - 1) + 1 : end]
+    if not last.strip():
+        return text
+    separator = header_line(text.content).separator.encode()
+    if last.count(separator) >= before.count(separator):
+        return text
+    notes = text.notes + Counter(["last lines that were cut off left out"])
+    return Text(text.name, text.content[:end], notes)
