@@ -8,6 +8,7 @@ defaults:
   - model: best
   - trainer: default
   - logger: csv
+  - callbacks: none
   - optional protocol: ${task}/${data} # what a task needs on one source
   - optional recipe@_global_: ${task}/${network} # what a kind of network needs on one task
   - optional recipe: ${task}/${model} # and one model

@@ -1,6 +1,6 @@
 # Which models serve which tasks. Any pair that is not ruled out here works.
 models: # these serve only the tasks named
-  neighbours: [impact]
+  neighbours: [impact, classification]
   templates: [impact]
   bagging: [lethality]
   logistic: [lethality]

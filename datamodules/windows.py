@@ -14,6 +14,7 @@ from datamodules.recordings import Notes
 from datamodules.settings import Settings
 
 PROBLEM = "problem"  # the column that says why a sample has no score
+LEARNED = "learned_target"  # the column that models learn, where `target` is on another scale
 
 
 class Channel(Settings):
@@ -91,7 +92,7 @@ class Windows:
     @property
     def target(self) -> np.ndarray:
         """Numbers, or for classes their positions."""
-        column = self.index["target"]
+        column = self.index[LEARNED if LEARNED in self.index else "target"]
         if isinstance(column.dtype, pd.CategoricalDtype):
             return np.asarray(column.cat.codes, int)
         return np.asarray(column, int if self.classes else float)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from datamodules import units
-from datamodules.health.profile import Profile
+from datamodules.health.profile import ChannelProfile, Profile
 from datamodules.recordings import Notes
 from datamodules.signals import KNOWN
 from datamodules.windows import Channel
@@ -35,6 +35,13 @@ def limits(channels: Sequence[Channel], profile: Profile | None) -> np.ndarray:
             largest = _BEYOND_TRAINING * max(abs(seen.low), abs(seen.high)) or np.inf
             bounds[:] = -largest, largest
     return found.astype(np.float32)
+
+
+def is_far(column: np.ndarray, seen: ChannelProfile) -> bool:
+    """Whether over a quarter of the values lie well outside the range of the training data."""
+    margin = (seen.high - seen.low) / 2
+    outside = (column < seen.low - margin) | (column > seen.high + margin)
+    return bool(margin and 4 * outside.sum() > len(column))
 
 
 def without_impossible(

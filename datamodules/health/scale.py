@@ -15,7 +15,7 @@ import numpy as np
 from datamodules import units
 from datamodules.errors import UserError
 from datamodules.health.profile import Profile
-from datamodules.health.ranges import to_known_unit
+from datamodules.health.ranges import is_far, to_known_unit
 from datamodules.resampling import true_rate_hz
 from datamodules.signals import (
     AXES,
@@ -388,14 +388,12 @@ def _against_training(readings: Readings, profile: Profile, confirmed: set[str])
         if not seen or name not in readings.assumed or name in confirmed or len(column) < 10:
             continue
         # The axes of a phone trade places as it turns, and ranges follow the traffic.
-        if name not in AXES and not (signal and signal.sparse) and seen.high > seen.low:
-            margin = (seen.high - seen.low) / 2
-            if ((column < seen.low - margin) | (column > seen.high + margin)).mean() > 0.25:
-                finding = (
-                    f"has {name} from {column.min():.3g} to {column.max():.3g}, and training had "
-                    f"{seen.low:g} to {seen.high:g}"
-                )
-                raise _doubtful(readings, finding, name)
+        if name not in AXES and not (signal and signal.sparse) and is_far(column, seen):
+            finding = (
+                f"has {name} from {column.min():.3g} to {column.max():.3g}, and training had "
+                f"{seen.low:g} to {seen.high:g}"
+            )
+            raise _doubtful(readings, finding, name)
         # Smaller than ever, both at rest and in motion, though it does move.
         if name in readings.swings and (not signal or name in SENSORS["acc"]):
             (quiet, lively), by = readings.swings[name], 1 if signal else 3

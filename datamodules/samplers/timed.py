@@ -20,7 +20,8 @@ from datamodules.health.scale import Readings, require_sound
 from datamodules.recordings import CATEGORY, MAX_CATEGORIES, Categories, Notes, Recording
 from datamodules.resampling import Clock, Resampled, Stretch
 from datamodules.samplers import Sampler
-from datamodules.signals import TIME, convert, model_unit
+from datamodules.signals import SENSORS, TIME, convert, model_unit
+from datamodules.units import G
 from datamodules.windows import PROBLEM, Channel, InputSpec, Windows, count_problems
 
 MAX_CHANNELS = 128
@@ -51,7 +52,7 @@ class SignalSampler(Sampler):
     resample: Literal["hold", "average", "interpolate"]
     rate_hz: PositiveFloat | None  # None: the format's own
     min_rate_hz: PositiveFloat | None
-    gravity: bool
+    gravity: bool | None  # None: if every training recording has it
     channels: tuple[str, ...] | None  # None: all that the training recordings have
 
     @property
@@ -119,7 +120,7 @@ class SignalSampler(Sampler):
                     f"train without them: 'sampler.exclude=[{excluded}]'."
                 )
         rates_hz = [recording.rate_hz for recording in recordings]
-        rate_hz, least_hz = self.rate_hz or first.rate_hz, self.min_rate_hz
+        rate_hz, least_hz = self.rate_hz or float(f"{np.median(rates_hz):.2g}"), self.min_rate_hz
         if rate_hz > (most_hz := max(_ALWAYS_ALLOWED_HZ, _MOST_UPSAMPLING * max(rates_hz))):
             raise UserError(
                 f"sampler.rate_hz={rate_hz:g} adds nothing to data of {max(rates_hz):.3g} Hz or "
@@ -129,7 +130,10 @@ class SignalSampler(Sampler):
             enough_hz = min(_SHARE_OF_MODEL_RATE * rate_hz, _SHARE_OF_SLOWEST * min(rates_hz))
             least_hz = max(least_hz, round(enough_hz))
         channels = tuple(_channel(name, recordings) for name in names)
-        signals = InputSpec(channels=channels, rate_hz=rate_hz, gravity=self.gravity)
+        gravity = self.gravity
+        if gravity is None:
+            gravity = {*SENSORS["acc"]} <= {*names} and all(map(_has_gravity, recordings))
+        signals = InputSpec(channels=channels, rate_hz=rate_hz, gravity=gravity)
         return self.model_copy(update={"signals": signals, "min_rate_hz": least_hz})
 
     def __call__(
@@ -292,6 +296,16 @@ class SignalSampler(Sampler):
 @functools.lru_cache(maxsize=16)  # a stream asks for them at every push
 def _rules(signals: InputSpec, profile: Profile | None) -> tuple[Faults, np.ndarray]:
     return Faults(signals.channels, profile), ranges.limits(signals.channels, profile)
+
+
+def _has_gravity(recording: Recording) -> bool:
+    where, unit = f"Recording {recording.name}", model_unit("acc_x", [])
+    axes = [
+        convert(np.asarray(recording.signals[axis]), axis, recording.units[axis], unit, where)
+        for axis in SENSORS["acc"]
+    ]
+    sizes = np.linalg.norm(axes, axis=0)
+    return bool(2 * (sizes > G * 0.8).sum() > (sizes >= 0).sum())
 
 
 def _positions(values: Categories, channel: Channel, where: str, notes: Notes) -> np.ndarray:

@@ -1,15 +1,18 @@
 """The model folder: all that prediction needs, as data. Loading one runs none of its content."""
 
+import json
 import re
 from os import PathLike, fspath
 from pathlib import Path
+from typing import Any
 
 from datamodules.errors import UserError
 from datamodules.samplers import build_sampler
+from datamodules.settings import plugins
 from datamodules.sources import build_source
 from zoo.artifacts.manifest import HUB, MANIFEST, Manifest, file_sha256, read_manifest
 from zoo.artifacts.migrations import FORMAT_VERSION
-from zoo.estimators import load_estimator
+from zoo.estimators import Node, load_estimator
 from zoo.inference.model import Model
 from zoo.runtime.writing import write_json
 from zoo.tasks import build_task
@@ -31,10 +34,17 @@ def save_model(model: Model, folder: Path) -> None:
         estimator=node,
         sha256={path.relative_to(folder).as_posix(): file_sha256(path) for path in files},
     )
-    write_json(manifest.plain(), folder / MANIFEST)
+    content = manifest.plain()
+    write_json(content | {"packages": _packages(content)}, folder / MANIFEST)
 
 
-def load_model(where: str | PathLike[str], device: str) -> Model:
+def _packages(content: dict[str, Any]) -> dict[str, str]:
+    kinds = set(re.findall(r'"kind": "([^"]*)"', json.dumps(content)))
+    added = {kind: point.dist for kind, point in plugins().items() if kind in kinds}
+    return {kind: package.name for kind, package in added.items() if package}
+
+
+def load_model(where: str | PathLike[str], device: str, network: Any = None) -> Model:
     # A Path has made hf:// into hf:/.
     if address := re.fullmatch(r"hf:/+(.*)", fspath(where)):
         from zoo.artifacts.hub import download
@@ -42,6 +52,9 @@ def load_model(where: str | PathLike[str], device: str) -> Model:
         where = download(HUB + address[1])
     folder = Path(where).expanduser()
     manifest = read_manifest(folder)
+    for kind, package in manifest.packages.items():
+        if kind not in plugins():
+            raise UserError(f"{folder} needs the package {package[:80]}, for its {kind[:80]}.")
     for name, expected in manifest.sha256.items():
         if not (folder / name).is_file() or file_sha256(folder / name) != expected:
             raise UserError(f"{folder / name} is missing or damaged. Copy the model folder again.")
@@ -50,8 +63,15 @@ def load_model(where: str | PathLike[str], device: str) -> Model:
 
         choose_device(device)
     sampler = build_sampler(manifest.sampler)
+    node = manifest.estimator
+    if network is not None:
+        from zoo.networks.custom import with_module
+
+        if '"kind":"custom"' not in node.model_dump_json():
+            raise UserError(f"{folder} has no network of a user's own, so network= has no effect.")
+        node = Node(**with_module(node.plain(), network))
     try:
-        estimator = load_estimator(manifest.estimator, folder, sampler.fitted, device)
+        estimator = load_estimator(node, folder, sampler.fitted, device)
     except UserError:
         raise
     except Exception as error:  # each library has errors of its own for a file that is not its

@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from datamodules.errors import UserError
 from datamodules.settings import Settings
 from zoo.artifacts.migrations import FORMAT_VERSION, migrate
@@ -24,6 +26,7 @@ class Manifest(Settings):
     task: dict[str, Any]
     estimator: Node
     sha256: dict[str, str]  # of each of the estimator's files
+    packages: dict[str, str] = Field(default_factory=dict)  # for each kind that a package adds
 
 
 def read_manifest(folder: Path) -> Manifest:

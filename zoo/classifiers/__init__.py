@@ -43,6 +43,7 @@ class Labelled:
 
 class FeatureModel(ABC):
     schema: ClassVar[type[Component]]
+    needs_validation: ClassVar[bool] = True  # False: `fit` only scores the validation samples
     settings: Any
 
     def __init__(self, values: Mapping[str, Any], section: str) -> None:

@@ -13,6 +13,7 @@ GROUPS = (
     "experiment",
     "trainer",
     "logger",
+    "callbacks",
 )
 
 

@@ -30,6 +30,7 @@ _GROUPS = (
     "stack",
     "trainer",
     "logger",
+    "callbacks",
 )
 _HELP = """\
 usage: roadzoo train [-m] [KEY=VALUE ...]

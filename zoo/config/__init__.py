@@ -1,11 +1,13 @@
 """Where the config lives, how it is composed, and what it offers. Imports nothing heavy."""
 
 import difflib
+import functools
 import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, cast
 
@@ -24,7 +26,7 @@ Config = dict[str, Any]
 
 DEFAULT_PARENT = "outputs"
 # Keys may be added here with `+`; whoever reads the section checks them.
-_OPEN_SECTIONS = ("trainer", "data.columns", "data.units")
+_OPEN_SECTIONS = ("trainer", "data.columns", "data.units", "callbacks", "logger")
 _WORDS = ("null", "true", "false", "inf", "nan")  # which Hydra would not take as text
 _PLAIN_SECTIONS = ["output_dir", "seed", "split", "cache", "features"]  # that have no group
 _OF_A_MODEL = ("model", "encoder", "training", "classifier", "features")
@@ -44,10 +46,22 @@ def conf_dir() -> Path:
     return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
 
 
+@functools.cache
+def plugin_dirs() -> list[Path]:
+    """The config folders of installed packages: each entry point `roadzoo.conf` names one."""
+    from importlib.metadata import entry_points
+    from importlib.util import find_spec
+
+    specs = (find_spec(point.module) for point in entry_points(group="roadzoo.conf"))
+    return [Path(p) for spec in specs if spec for p in spec.submodule_search_locations or ()]
+
+
 def choices(group: str) -> dict[str, str]:
     """Each option of a config group, with the first comment of its file."""
     found = {}
-    for path in sorted((conf_dir() / group).glob("*.yaml")):
+    for path in (
+        p for d in (conf_dir(), *plugin_dirs()) for p in sorted((d / group).glob("*.yaml"))
+    ):
         comment = re.search(r"^# (?!@package)(.*)", path.read_text("utf-8"), re.MULTILINE)
         found[path.stem] = comment[1] if comment else ""
     return found
@@ -135,6 +149,25 @@ def quoted(text: str) -> str:
     return QuotedString(text.replace("${", r"\${"), Quote.double).with_quotes()
 
 
+def as_overrides(overrides: Sequence[str], settings: Mapping[str, object]) -> list[str]:
+    """Overrides and keywords, as the command line would have them."""
+    words = list(overrides)
+    for key, value in settings.items():
+        value = fspath(value) if isinstance(value, PathLike) else value
+        if not isinstance(value, str):
+            try:
+                value = json.dumps(value, ensure_ascii=False)
+            except TypeError:
+                raise UserError(
+                    f"{key} takes text, a number or a list, not {type(value).__name__}. For "
+                    "arrays, use zoo.Classifier or zoo.Regressor."
+                ) from None
+        elif not (conf_dir() / key).is_dir():
+            value = quoted(value)
+        words.append(f"{key}={value}")
+    return words
+
+
 def compose(overrides: Sequence[str]) -> Config:
     """The config that `roadzoo train` would use for these overrides."""
     check_keys(overrides)
@@ -198,6 +231,7 @@ def check_keys(arguments: Sequence[str]) -> None:
                 keys.append(".".join(key.split(".")[:2]))
             else:
                 section = key.rpartition(".")[0]
+                section = "callbacks" if key.startswith("callbacks.") else section
                 added = section in _OPEN_SECTIONS and (override.is_add() or override.is_force_add())
                 keys.append(section if added else key)
         if not keys:

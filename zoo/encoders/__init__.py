@@ -67,13 +67,14 @@ class EncoderSettings(Settings):
     """`encoder.<kind>` in the config."""
 
     gives: ClassVar[Literal["images", "signals", "features"]] = "images"
+    _kind: str = ""  # under which it was found
 
     @abstractmethod
     def build(self, signals: InputSpec, length: int) -> Encoder: ...
 
     def section(self) -> dict[str, Any]:
         """The `encoder` section that gives these settings."""
-        kind = type(self).__module__.rpartition(".")[2]
+        kind = self._kind or type(self).__module__.rpartition(".")[2]
         return {"kind": kind, kind: self.plain()}
 
 
@@ -85,6 +86,7 @@ def encoder_settings(values: Mapping[str, Any], wanted: Collection[str]) -> Enco
         model = {"features": "boosting", "signals": "lstm", "images": "resnet18"}[gives]
         raise UserError(f"encoder={kind} gives {gives}: it needs a model such as model={model}.")
     settings: EncoderSettings = component.check(values.get(str(kind), {}), f"encoder.{kind}")
+    settings._kind = str(kind)
     return settings
 
 

@@ -140,6 +140,15 @@ class Estimator(Part):
     def predict(self, windows: Windows) -> np.ndarray:
         """(windows,) values or (windows, classes) probabilities, computed in float32."""
 
+    def embed(self, windows: Windows) -> np.ndarray:
+        """(windows, features) float32: what its last step reads."""
+        raise UserError(f"A model of kind {self.name} compares windows, and makes no features.")
+
+    @property
+    def needs_validation(self) -> bool:
+        """Whether it stops early or tunes itself on the validation windows."""
+        return True
+
     @property
     def gives_scores(self) -> bool:
         """False: with these settings it serves only as an `Extractor`."""

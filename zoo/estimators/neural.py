@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import safetensors.torch
 import torch
+from torch import nn
 
 from datamodules.windows import InputSpec, Windows
 from zoo.encoders import encoder_settings
@@ -29,6 +30,7 @@ class Neural(Estimator, Extractor):
     network: Network
     plan: "TrainingPlan"
     length: int
+    description: dict[str, Any]  # JSON values from which the network can be built again
     _heap: object = None
 
     def __init__(self, network: Mapping[str, Any], encoder: Mapping[str, Any]) -> None:
@@ -51,21 +53,43 @@ class Neural(Estimator, Extractor):
         from zoo.training.loop import train_network
 
         def validated() -> None:
-            self._ready(self.plan.device)
+            self.ready(self.plan.device)
             scores.append(self.predict(validation))
 
         self._reserve_heap()
         scores: list[np.ndarray] = []
         with seeded(context.seed, self.plan.device), repeatable():
-            self._build(train.signals, train.length, train.classes)
-            self._start(train)
-            self.network.fixed_settings = self.encoder.section()
+            self.start(train)
             self.history = train_network(
-                self.network, train, validation, self.plan, context, validated
+                self.network, self.description, train, validation, self.plan, context, validated
             )
         self.recipe = self.plan.public() | ({} if context.final else {"refit": False}) | self.notes
-        self._ready(self.plan.device)
+        self.ready(self.plan.device)
         return scores[0]
+
+    def start(self, train: Windows) -> None:
+        """Build the network, load its pretrained weights, and fit its scales."""
+        self._build(train.signals, train.length, train.classes)
+        self._start(train)
+        self.network.fixed_settings = self.encoder.section()
+        self.description = self._params() | {
+            "signals": train.signals.plain(),
+            "training": self.plan.training.plain(),
+            "class_weights": self.network.objective.weights.tolist(),
+            "notes": self.notes,
+        }
+
+    @classmethod
+    def described(cls, description: Mapping[str, Any], module: nn.Module | None) -> Self:
+        """With the network of a `description`, but not its weights. `module` is a custom one."""
+        network = description["network"] | ({"module": module} if module else {})
+        estimator = cls(network, description["encoder"])
+        estimator.recipe = {"refit": False} | description["notes"]
+        with torch.random.fork_rng(devices=[]):
+            signals = InputSpec(**description["signals"])
+            estimator._build(signals, description["length"], description["classes"])
+        estimator.network.objective.weights.copy_(torch.tensor(description["class_weights"]))
+        return estimator
 
     def fit_features(self, train: Windows, validation: Windows, context: Context) -> None:
         self.fit(train, validation, replace(context, final=False))
@@ -76,17 +100,21 @@ class Neural(Estimator, Extractor):
     def features(self, windows: Windows) -> np.ndarray:
         return self._compute(self._inference.embed, windows)
 
+    def embed(self, windows: Windows) -> np.ndarray:
+        return self.features(windows)
+
     def save(self, folder: Path) -> Node:
         state = {key: value.cpu().contiguous() for key, value in self.network.state_dict().items()}
         (folder / _WEIGHTS).write_bytes(safetensors.torch.save(state))
-        params = {
+        return Node(kind="neural", params=self._params() | {"training": self.recipe})
+
+    def _params(self) -> dict[str, Any]:
+        return {
             "network": self.settings.public(),
             "encoder": self.encoder.section(),
             "length": self.length,
             "classes": self.network.objective.classes,
-            "training": self.recipe,
         }
-        return Node(kind="neural", params=params)
 
     @classmethod
     def load(cls, node: Node, folder: Path, signals: InputSpec, device: str) -> Self:
@@ -97,7 +125,7 @@ class Neural(Estimator, Extractor):
         estimator.network.load_state_dict(safetensors.torch.load_file(folder / _WEIGHTS))
         if (choice := choose_device(device)).reason:
             Progress().say(f"Device: {choice}.")
-        estimator._ready(choice.device)
+        estimator.ready(choice.device)
         return estimator
 
     @property
@@ -159,7 +187,7 @@ class Neural(Estimator, Extractor):
         self.length = length
 
     @explaining_gpu_errors()
-    def _ready(self, device: torch.device) -> None:
+    def ready(self, device: torch.device) -> None:
         self.network.cpu().eval()
         self._inference = folded(self.network).to(device)
 

@@ -100,6 +100,9 @@ class Stacked(Estimator):
         combined = self._combine(np.stack(scores, axis=1)[past])
         return [combined, *(own[past[:, -1]] for own in scores)]
 
+    def embed(self, windows: Windows) -> np.ndarray:
+        return np.concatenate([base.embed(windows) for base in self.bases], axis=1)
+
     def follower(self) -> Callable[[Windows, bool], np.ndarray]:
         count, earlier = self.settings.windows, np.empty(0)
 

@@ -56,6 +56,11 @@ class Tabular(Estimator):
     def children(self) -> Sequence[Extractor]:
         return self.sources
 
+    @property
+    def needs_validation(self) -> bool:
+        networks = any(not isinstance(source, Encoded) for source in self.sources)
+        return networks or self.classifier.needs_validation
+
     def training_samples(self) -> list[str]:
         return self.classifier.training_samples()
 
@@ -68,7 +73,7 @@ class Tabular(Estimator):
         for number, source in enumerate(self.sources):
             source.fit_features(train, validation, context.child(f"source{number}", not number))
         with context.progress.bar("Features"):
-            known, unseen = self._known(train), Labelled(self._features(validation), validation)
+            known, unseen = self._known(train), Labelled(self.embed(validation), validation)
         alone = all(isinstance(source, Encoded) for source in self.sources)
         scores = self.classifier.fit(known, unseen, context.child("classifier", alone))
         if context.final and getattr(self.classifier.settings, "refit", False):
@@ -85,7 +90,7 @@ class Tabular(Estimator):
 
     def predict(self, windows: Windows) -> np.ndarray:
         parts = windows.parts(_WINDOWS_AT_ONCE)
-        return np.concatenate([self.classifier.predict(self._features(part)) for part in parts])
+        return np.concatenate([self.classifier.predict(self.embed(part)) for part in parts])
 
     def save(self, folder: Path) -> Node:
         self.classifier.save(folder)
@@ -111,7 +116,7 @@ class Tabular(Estimator):
         sources = " Also ".join(source.describe_features() for source in self.sources)
         return f"{self.classifier.describe()} on {sources}"
 
-    def _features(self, windows: Windows) -> np.ndarray:
+    def embed(self, windows: Windows) -> np.ndarray:
         return _beside([source.features(windows) for source in self.sources])
 
 

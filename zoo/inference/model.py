@@ -10,10 +10,12 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from datamodules.errors import Refuse, ResultWarning, UserError, stop
 from datamodules.recordings import CATEGORY, REPEATED, Notes, Recording
+from datamodules.samplers.arrays import cut_already
 from datamodules.samplers.streams import LATE, RESTARTS
 from datamodules.signals import AXES, TIME
 from datamodules.sources import build_source
@@ -27,9 +29,11 @@ if TYPE_CHECKING:
 
 SIMULATED = "The model was trained on simulated data."
 _ROWS_AT_ONCE = 20_000
-_GRAVE = re.compile(", since |taken as missing|restarts|trained on")  # notes that change an answer
+_GRAVE = re.compile(
+    ", since |taken as missing|restarts|trained on|far outside"
+)  # notes that change an answer
 
-Input: TypeAlias = str | PathLike[str] | pd.DataFrame
+Input: TypeAlias = str | PathLike[str] | pd.DataFrame | np.ndarray
 
 
 class Model(Pipeline):
@@ -47,7 +51,8 @@ class Model(Pipeline):
         """A row for each window. One without usable data has no score, and names its `problem`.
 
         Args:
-            source: a file, a folder, a zip, or a DataFrame with a file's columns.
+            source: a file, a folder, a zip, a DataFrame with a file's columns, or an array of
+                (windows, channels, samples) in the model's units and rate.
             notes: a `collections.Counter` that receives what was repaired or left out. Without
                 one, a `ResultWarning` tells of missing scores and impossible values.
             advance: called with the number of windows as they are done.
@@ -70,6 +75,27 @@ class Model(Pipeline):
             return self.no_predictions()
         predictions = pd.concat(frames, ignore_index=True).drop(columns="group", errors="ignore")
         return predictions.dropna(axis="columns", how="all")
+
+    def embed(self, source: Input, *, notes: Notes | None = None, **settings: Any) -> np.ndarray:
+        """(windows, features): what the model's last step reads, for each row of `predict`.
+
+        A window without usable data gives NaN. The arguments are those of `predict`.
+        """
+        parts = []
+        with self._reading(notes, settings) as (model, counted):
+            for _, windows in model._windows(source, counted, stop):
+                if len(usable := windows.usable(Counter(), "")):
+                    features = self.estimator.embed(usable)
+                    parts.append(np.full((len(windows), features.shape[1]), np.nan, np.float32))
+                    parts[-1][np.isin(windows.ends, usable.ends)] = features
+        if not parts:
+            raise UserError(f"The input gives no window: one needs {self.sampler.needs()}.")
+        return np.concatenate(parts)
+
+    def windows_of(self, array: object) -> Windows:
+        """An array of (windows, channels, samples), checked against the training data."""
+        with self._reading(None, {}) as (_, notes):
+            return cut_already(array, self.sampler, notes)
 
     def events(self, source: Input, **options: Any) -> pd.DataFrame:
         """A row for each run of positive windows. Takes what `predict` does."""
@@ -154,6 +180,8 @@ class Model(Pipeline):
     def _read(self, source: Input, notes: Notes, refuse: Refuse) -> Iterator[Recording]:
         if isinstance(source, pd.DataFrame):
             return self.reader.read_table(source, notes)
+        if isinstance(source, np.ndarray):
+            raise UserError("An array has no labels or times. Give files or a DataFrame.")
         path = Path(source).expanduser()
         written = {str(path): fspath(source)}  # a Path drops "./" and a closing slash
         return (
@@ -163,6 +191,8 @@ class Model(Pipeline):
 
     def _in_pieces(self, source: Input, notes: Notes) -> pd.DataFrame | None:
         """A long plain table as a stream. None: it must be read whole, to be sorted or refused."""
+        if isinstance(source, np.ndarray):
+            return None
         given = isinstance(source, pd.DataFrame)
         table = source if given else Path(source).expanduser()
         if not (self.reader.in_blocks and is_long(table)):
@@ -194,14 +224,28 @@ class Model(Pipeline):
             advance(len(frame))
             yield [], frame
             return
-        for some in _chunks(self._read(source, notes, refuse)):
-            windows = self.task.label(self.sampler(some, notes, refuse=refuse), some)
-            if PROBLEM in windows.index:
-                windows = self._without_hopeless(windows, refuse)
-                count_problems(windows.index[PROBLEM], notes, f"{self.task.unit} without a score")
+        for some, windows in self._windows(source, notes, refuse):
             # Without values, nothing was long enough. With values but no window, nothing happened.
             yield some, self.tabulate(windows) if len(windows.values) else None
             advance(len(windows))
+
+    def _windows(
+        self, source: Input, notes: Notes, refuse: Refuse
+    ) -> Iterator[tuple[Sequence[Recording], Windows]]:
+        """Some recordings at a time, with their labelled windows."""
+        given = isinstance(source, np.ndarray)
+        for some in [[]] if given else _chunks(self._read(source, notes, refuse)):
+            if given:
+                windows = cut_already(source, self.sampler, notes)
+                windows = replace(
+                    windows, classes=self.task.label(self.sampler([], notes), []).classes
+                )
+            else:
+                windows = self.task.label(self.sampler(some, notes, refuse=refuse), some)
+            if PROBLEM in windows.index:
+                windows = windows if given else self._without_hopeless(windows, refuse)
+                count_problems(windows.index[PROBLEM], notes, f"{self.task.unit} without a score")
+            yield some, windows
 
     def _without_hopeless(self, windows: Windows, refuse: Refuse) -> Windows:
         """Refuses each recording in which no window is usable."""

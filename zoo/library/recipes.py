@@ -10,7 +10,7 @@ from zoo.estimators import Estimator, build_estimator
 
 def estimator_for(config: Mapping[str, Any]) -> Estimator:
     """Estimators compose no config and open no model folder, so both are done for them here."""
-    resolved = with_recipes(config)
+    resolved = dict(config) if "recipes" in config else with_recipes(config)
     if source := config["model"].get("source"):
         resolved["source"] = load_model(str(source), "cpu")
     return build_estimator(resolved)

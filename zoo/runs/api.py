@@ -1,10 +1,8 @@
 """Training from Python, as from a notebook."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike, fspath
 from pathlib import Path
 
 import pandas as pd
@@ -38,14 +36,7 @@ class Result:
 
 
 def train(overrides: Sequence[str], settings: Mapping[str, object]) -> Result:
-    words = list(overrides)
-    for key, value in settings.items():
-        value = fspath(value) if isinstance(value, PathLike) else value
-        if not isinstance(value, str):
-            value = json.dumps(value, ensure_ascii=False)
-        elif not (config.conf_dir() / key).is_dir():
-            value = config.quoted(value)
-        words.append(f"{key}={value}")
+    words = config.as_overrides(overrides, settings)
     own, names = config.compose_named(words)
     folder = run_folder.choose_folder(own, names, in_sweep=False)
     summary = run(Trial(own, names, folder))

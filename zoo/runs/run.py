@@ -1,5 +1,6 @@
 """The one path from a config to a run folder: read, split, fit, save, score, report."""
 
+import functools
 import importlib
 import time
 from dataclasses import replace
@@ -7,13 +8,17 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
+from datamodules.errors import UserError
 from datamodules.recordings import Notes
 from datamodules.settings import Settings
 from datamodules.sources import Source
 from zoo.artifacts.folder import load_model, save_model
 from zoo.artifacts.manifest import CARD
 from zoo.estimators import Rival
+from zoo.estimators.neural import Neural
 from zoo.inference.model import Model
+from zoo.library.datamodule import DataModule
+from zoo.library.module import Module
 from zoo.library.preparation import Preparation
 from zoo.library.recipes import estimator_for
 from zoo.reports import pages
@@ -21,10 +26,10 @@ from zoo.reports.figures import Evidence, Figure
 from zoo.reports.parts import part_figures
 from zoo.reports.summary import Summary
 from zoo.reports.tasks import task_figures
-from zoo.runs import finished, run_folder
+from zoo.runs import finished, instances, run_folder
 from zoo.runs.baselines import baselines
 from zoo.runs.ranks import Ranks, fitting
-from zoo.runs.tracking import Tracking
+from zoo.runs.tracking import tracking
 from zoo.runs.trial import Trial
 from zoo.runtime.context import Context
 from zoo.runtime.devices import choose_device
@@ -51,8 +56,16 @@ class PreparedTrial:
         run_folder.check_settings(trial.folder, config)
         self.trial, self.estimator = trial, estimator_for(config)
         self.context = Context(
-            trial.folder / run_folder.CHECKPOINTS, seed, progress, cache=plan.cache
+            trial.folder / run_folder.CHECKPOINTS,
+            seed,
+            progress,
+            cache=plan.cache,
+            callbacks=functools.partial(instances.callbacks, config["callbacks"]),
+            lightning_classes=(Module, DataModule),
         )
+        networks = any(isinstance(part, Neural) for part in self.estimator.walk())
+        if self.context.callbacks(trial.folder) and not networks:
+            raise UserError("callbacks have no effect, since this model trains no network.")
         # Before any long work: the baseline's library must load, and the device must run.
         importlib.import_module("zoo.classifiers.boosting")
         self.device = "" if finished.is_finished(trial.folder) else self._prove_device()
@@ -76,7 +89,7 @@ class PreparedTrial:
 
 def run(trial: Trial) -> Summary | None:
     """Train, or resume, or just show a finished run. Of several nodes, the first returns it."""
-    Tracking.check(trial.config["logger"], "logger")
+    tracking(trial.config["logger"])
     ranks = Ranks.of(trial)
     if not finished.is_finished(trial.folder):
         ranks.run(_work)
@@ -106,7 +119,7 @@ def _work(trial: Trial, rank: int) -> None:
         progress.list_notes(job.notes)
         if job.device != "cpu":
             progress.say(f"Device: {job.device}.")
-        with Tracking.check(trial.config["logger"], "logger").open(trial, progress) as tracker:
+        with tracking(trial.config["logger"]).open(trial, progress) as tracker:
             started = time.perf_counter()
             with fitting(trial):
                 unseen = job.fit(replace(job.context, logger=tracker.logger))

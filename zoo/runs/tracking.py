@@ -3,7 +3,7 @@
 import importlib.util
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -14,6 +14,7 @@ from pydantic import field_validator
 from datamodules.settings import Settings
 from zoo.reports.figures import Figure
 from zoo.reports.summary import Summary
+from zoo.runs.instances import instance
 from zoo.runs.run_folder import LOGS, MODEL
 from zoo.runs.trial import Trial
 from zoo.runtime.progress import Progress
@@ -107,6 +108,26 @@ class Tracking(Settings):
             run = start("offline")
         with run:
             yield _Wandb(WandbLogger(experiment=run), run, trial, progress)
+
+
+@dataclass(frozen=True)
+class CustomTracking:
+    """A `logger` section that names any Lightning logger."""
+
+    section: Mapping[str, Any]
+
+    @contextmanager
+    def open(self, trial: Trial, progress: Progress) -> Iterator[Tracker]:
+        logger = instance(self.section, "logger", Logger, save_dir=str(trial.folder / LOGS))  # type: ignore[type-abstract]
+        logger.log_hyperparams(trial.config)
+        yield Tracker(logger)
+        logger.finalize("success")
+
+
+def tracking(section: Mapping[str, Any]) -> Tracking | CustomTracking:
+    if "_target_" in section:
+        return CustomTracking({key: value for key, value in section.items() if key != "kind"})
+    return Tracking.check(section, "logger")
 
 
 def _word(text: str) -> str:

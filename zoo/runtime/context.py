@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from zoo.runtime.cache import Cache
 from zoo.runtime.progress import Progress
@@ -25,6 +25,9 @@ class Context:
         None  # hears each step's validation loss; may raise
     )
     final: bool = True  # False: only the validation scores are wanted, so nothing is refitted
+    # Makes the user's Lightning callbacks anew for a training that saves in the given folder.
+    callbacks: Callable[[Path], list[Any]] = lambda _: []
+    lightning_classes: tuple[Any, Any] | None = None  # of the module and its data; None: the bases
 
     def child(self, name: str, first: bool) -> "Context":
         """For a part of an estimator. Curves and pruning follow the first part alone."""

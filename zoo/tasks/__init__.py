@@ -15,7 +15,7 @@ from datamodules.samplers import Sampler
 from datamodules.settings import Component, build_component
 from datamodules.splits import Groups, Split
 from datamodules.tables.headers import column_name
-from datamodules.windows import Windows
+from datamodules.windows import LEARNED, Windows
 
 if TYPE_CHECKING:
     import torch
@@ -97,7 +97,7 @@ class Task(Component):
     def arranged(self, index: pd.DataFrame, answers: Mapping[str, Any]) -> pd.DataFrame:
         frame = index.assign(**answers)
         order = dict.fromkeys([*_FIRST_COLUMNS, *answers, *frame.columns])
-        return frame[[name for name in order if name in frame]]
+        return frame[[name for name in order if name in frame and name != LEARNED]]
 
     @abstractmethod
     def scorer(self, predictions: pd.DataFrame) -> Scorer:

@@ -101,9 +101,12 @@ class CollisionTime(GroupedTask):
         error = (score - target) ** 2
 
         def scores(weight: np.ndarray) -> dict[str, float]:
-            found = {"r2": _r2(target, error, weight), "mse": (weight * error).sum() / weight.sum()}
+            found = {
+                "r2": metrics.r2(target, error, weight),
+                "mse": (weight * error).sum() / weight.sum(),
+            }
             if not before.all():  # an instant has no "before" of its own
-                found["r2_before_event"] = _r2(target, error, weight * before)
+                found["r2_before_event"] = metrics.r2(target, error, weight * before)
                 found["auc_before_event"] = metrics.auc(target > 0, score, weight * before)
             return found
 
@@ -137,12 +140,6 @@ class CollisionTime(GroupedTask):
         rows = chosen.index.itertuples()
         captions = [f"{row.time_s:g} s, target {row.target:.2f}" for row in rows]
         return replace(chosen, index=chosen.index.assign(caption=captions))
-
-
-def _r2(target: np.ndarray, error: np.ndarray, weight: np.ndarray) -> float:
-    mean = (weight * target).sum() / max(weight.sum(), 1)
-    spread = (weight * (target - mean) ** 2).sum()
-    return float(1 - (weight * error).sum() / spread) if spread > 1e-12 else np.nan
 
 
 COMPONENT = CollisionTime

@@ -51,3 +51,9 @@ def auc(positive: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float:
     hits, calm = np.bincount(level, weight * positive), np.bincount(level, weight * ~positive)
     pairs = hits.sum() * calm.sum()
     return float((hits * (calm.cumsum() - calm / 2)).sum() / pairs) if pairs else np.nan
+
+
+def r2(target: np.ndarray, error: np.ndarray, weight: np.ndarray) -> float:
+    mean = (weight * target).sum() / max(weight.sum(), 1)
+    spread = (weight * (target - mean) ** 2).sum()
+    return float(1 - (weight * error).sum() / spread) if spread > 1e-12 else np.nan

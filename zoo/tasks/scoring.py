@@ -52,8 +52,15 @@ def score(task: Task, predictions: pd.DataFrame) -> dict[str, Score]:
 def validation_score(data: Prepared, scores: np.ndarray) -> float:
     """The task's own metric, on the validation samples."""
     task = data.task.calibrate(scores, data.train, data.validation)
-    predictions = task.tabulate(data.validation, scores).sort_values("score", kind="stable")
-    return float(task.scorer(predictions)(np.ones(len(predictions)))[next(iter(task.headings))])
+    found = point_scores(task, task.tabulate(data.validation, scores))
+    return found.get(next(iter(task.headings)), np.nan)
+
+
+def point_scores(task: Task, predictions: pd.DataFrame) -> dict[str, float]:
+    """The metrics that are defined on these predictions, without intervals."""
+    predictions = predictions.sort_values("score", kind="stable")
+    found = task.scorer(predictions)(np.ones(len(predictions)))
+    return {name: float(value) for name, value in found.items() if not np.isnan(value)}
 
 
 def resample(task: Task, predictions: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:

@@ -1,22 +1,15 @@
 """From a network and windows to a trained network, through Lightning's Trainer."""
 
 import copy
-import io
 import logging
-import signal
-import threading
 import warnings
-import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import lightning
-import numpy as np
-import torch
-from lightning.pytorch.plugins import TorchCheckpointIO
+from lightning.pytorch.loggers.logger import DummyLogger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
@@ -26,23 +19,24 @@ from zoo.networks import Network
 from zoo.networks.blocks import channels_last
 from zoo.runtime.context import Context
 from zoo.runtime.process import quiet_loggers
-from zoo.runtime.writing import replacing
-from zoo.training import distributed
-from zoo.training.data import BatchModule, Examples
+from zoo.training import callbacks, distributed
+from zoo.training.data import WindowsData
 from zoo.training.features import feature_lookup
-from zoo.training.module import Learner
+from zoo.training.module import NetworkModule
 from zoo.training.settings import TrainingPlan
-from zoo.training.views import Views
+
+History = dict[str, list[float]]
 
 
 def train_network(
     network: Network,
+    description: Mapping[str, Any],
     train: Windows,
     validation: Windows,
     plan: TrainingPlan,
     context: Context,
     validated: Callable[[], None],
-) -> dict[str, list[float]]:
+) -> History:
     """Train with early stopping, and return each epoch's losses.
 
     `validated` is called while `network` has the best epoch's weights. With `training.refit`, it
@@ -52,157 +46,77 @@ def train_network(
     if plan.processes > 1:
         distributed.connect(plan.device)
     start = copy.deepcopy(channels_last(network.trained).state_dict())
-    both = train.join(validation)
-    views = Views(both, plan.training.augment, context.seed, plan.device)
+    module_class, data_class = context.lightning_classes or (NetworkModule, WindowsData)
+    data = data_class.around(train, validation, plan.training, context.seed, plan.device)
+
+    def fit(epochs: int, context: Context) -> History:
+        network.reduce_precision(plan.reduced)
+        module = module_class.around(network, plan.training, description)
+        history = _fit(module, data, epochs, plan, context)
+        network.reduce_precision(False)
+        return history
+
     with ExitStack() as stack, _quiet_lightning():
         network.reduce_precision(plan.reduced)
-        lookup = feature_lookup(network, views, plan, context, stack)
-        kind = torch.long if both.classes else torch.float32
-        targets = torch.tensor(both.target, dtype=kind, device=plan.device).repeat(views.views)
-        every = torch.arange(len(views), device=plan.device).view(views.views, -1)
-
-        def examples(rows: torch.Tensor) -> Examples:
-            return Examples(lambda some: lookup(rows[some]), targets[rows])
-
-        parts = examples(every[:, : len(train)].flatten()), examples(every[0, len(train) :])
-        history = _fit(network, *parts, plan.trainer.max_epochs, plan, context)
+        data.features = feature_lookup(network, data.views, plan, context, stack)
+        history = fit(plan.trainer.max_epochs, context)
         validated()
         if plan.training.refit and context.final:
             network.trained.load_state_dict(start)
-            epochs, quiet = len(history["training"]), replace(context, logger=None)
-            _fit(network, examples(every.flatten()), None, epochs, plan, quiet)
+            data.refitting = True
+            fit(len(history["training"]), replace(context, logger=None))
     return history
 
 
 def _fit(
-    network: Network,
-    train: Examples,
-    validation: Examples | None,
-    epochs: int,
-    plan: TrainingPlan,
-    context: Context,
-) -> dict[str, list[float]]:
-    checkpoint = context.folder / ("last.ckpt" if validation else "refit.ckpt")
-    network.reduce_precision(plan.reduced)
-    module = Learner(network, plan.training, context.seed).train()
-    data = BatchModule(
-        train, validation, plan.training.batch_size, context.seed, plan.rank, plan.processes
-    )
+    module: NetworkModule, data: WindowsData, epochs: int, plan: TrainingPlan, context: Context
+) -> History:
+    checkpoint = context.folder / ("refit.ckpt" if data.refitting else "last.ckpt")
+    resume = checkpoint if checkpoint.is_file() else None
+    if resume and not callbacks.is_whole(resume):
+        context.progress.say(f"{resume} is damaged, so this training starts again.")
+        resume = None
+    added = context.callbacks(context.folder)
+    if data.refitting:  # there is no validation loss to monitor
+        added = [callback for callback in added if not getattr(callback, "monitor", None)]
     with ExitStack() as stack:
-        trainer = _trainer(plan, epochs, context, _Epochs(checkpoint, plan, context, stack))
-        if not validation:
+        record = callbacks.Epochs(context, stack)
+        stopping = [] if data.refitting else [callbacks.Patience(plan.training.patience)]
+        ours = [callbacks.KeepSigterm(), record, *stopping, callbacks.LastEpoch(checkpoint)]
+        # Some callbacks refuse to run without a logger.
+        logger = context.logger or (DummyLogger() if added else False)
+        trainer = _trainer(plan, max_epochs=epochs, callbacks=ours + added, logger=logger)
+        if data.refitting:
             trainer.limit_val_batches = 0
-        resume = checkpoint if checkpoint.is_file() else None
-        if resume and not _is_whole(resume):
-            context.progress.say(f"{resume} is damaged, so this training starts again.")
-            resume = None
         try:
             trainer.fit(module, datamodule=data, ckpt_path=resume, weights_only=True)
         except SystemExit:  # Lightning's answer to Ctrl-C
             raise KeyboardInterrupt from None
-    if not module.best or (validation and not module.history["validation"]):
+    if not record.best or not (data.refitting or record.history["validation"]):
         raise UserError("Training ended before its first validation. Loosen the trainer's limits.")
-    network.trained.load_state_dict(module.best)
-    network.reduce_precision(False)
-    return module.history
+    module.network.trained.load_state_dict(record.best)
+    return record.history
 
 
-def _trainer(
-    plan: TrainingPlan, epochs: int, context: Context, callback: lightning.Callback
-) -> lightning.Trainer:
+def _trainer(plan: TrainingPlan, **arguments: Any) -> lightning.Trainer:
+    numbers = plan.trainer.numbers
     try:
         return lightning.Trainer(
             accelerator=plan.device.type,
-            devices=plan.trainer.numbers
-            if plan.device.type == "cuda"
-            else len(plan.trainer.numbers),
+            devices=numbers if plan.device.type == "cuda" else len(numbers),
             num_nodes=plan.trainer.num_nodes,
             strategy="ddp" if plan.processes > 1 else "auto",
             use_distributed_sampler=False,
-            max_epochs=epochs,
-            callbacks=[_KeepSigterm(), callback],
-            logger=context.logger or False,
-            default_root_dir=context.folder,
-            # No scheduler: zoo.runs.ranks starts the processes.
-            plugins=[LightningEnvironment(), _WholeFiles()],
-            enable_checkpointing=False,
+            # No scheduler: the run has started the processes.
+            plugins=[LightningEnvironment(), callbacks.WholeFiles()],
             enable_model_summary=False,
             enable_progress_bar=False,
             num_sanity_val_steps=0,
+            **arguments,
             **{"log_every_n_steps": 1, **(plan.trainer.model_extra or {})},
         )
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise UserError(f"Lightning refuses the trainer settings: {error}") from None
-
-
-def _is_whole(checkpoint: Path) -> bool:
-    """A checkpoint is a zip file with a checksum of each part, which `torch.load` does not test."""
-    try:
-        with zipfile.ZipFile(checkpoint) as archive:
-            return archive.testzip() is None
-    except Exception:  # damage in the zip's own index raises errors of many kinds
-        return False
-
-
-class _KeepSigterm(lightning.Callback):
-    """SIGTERM may simply end the process, since each checkpoint is whole.
-
-    Lightning's handler would exit with 0, and between processes it broadcasts out of turn, which
-    can hang them.
-    """
-
-    def __init__(self) -> None:
-        self.handler = signal.getsignal(signal.SIGTERM)
-
-    def on_train_start(self, *_: Any, **__: Any) -> None:
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, self.handler or signal.SIG_DFL)
-
-
-class _WholeFiles(TorchCheckpointIO):
-    """Lightning's own saving is not atomic when the temporary folder is on another disk."""
-
-    def save_checkpoint(
-        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
-    ) -> None:
-        content = io.BytesIO()
-        torch.save(checkpoint, content)
-        with replacing(Path(path)) as partial:
-            partial.write_bytes(content.getbuffer())
-
-
-class _Epochs(lightning.Callback):
-    """Shows progress, stops early, and keeps a checkpoint of each epoch."""
-
-    _advance: Callable[[int], None]
-
-    def __init__(
-        self, checkpoint: Path, plan: TrainingPlan, context: Context, stack: ExitStack
-    ) -> None:
-        self.checkpoint, self.patience = checkpoint, plan.training.patience
-        self.progress, self.report, self.stack = context.progress, context.report, stack
-
-    def on_train_start(self, trainer: lightning.Trainer, module: Any) -> None:
-        if trainer.current_epoch:
-            self.progress.say(f"Resuming after epoch {trainer.current_epoch}.")
-            trainer.should_stop = self._stalled(module)
-        steps = int(trainer.estimated_stepping_batches) - trainer.global_step
-        self._advance = self.stack.enter_context(self.progress.bar("Training", steps))
-
-    def on_train_batch_end(self, *_: Any, **__: Any) -> None:
-        self._advance(1)
-
-    def on_train_epoch_end(self, trainer: lightning.Trainer, module: Any) -> None:
-        losses = ", ".join(f"{part} {loss:.5f}" for part, loss in module.end_epoch().items())
-        trainer.save_checkpoint(self.checkpoint, weights_only=False)
-        self.progress.say(f"Epoch {trainer.current_epoch + 1}: {module.objective.name} in {losses}")
-        trainer.should_stop |= self._stalled(module)
-        if self.report and (losses_so_far := module.history["validation"]):
-            self.report(trainer.current_epoch, losses_so_far[-1])
-
-    def _stalled(self, module: Learner) -> bool:
-        losses = module.history["validation"]
-        return bool(losses) and len(losses) - 1 - int(np.argmin(losses)) >= self.patience
 
 
 @contextmanager
@@ -210,8 +124,10 @@ def _quiet_lightning() -> Iterator[None]:
     """Lightning's notices and tips concern choices that are made on purpose here."""
     loggers = quiet_loggers("lightning.pytorch", "lightning.fabric", level=logging.WARNING)
     with loggers, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "It is recommended to use .* sync_dist=True")
         warnings.filterwarnings("ignore", "The `srun` command is available")
         warnings.filterwarnings("ignore", "GPU available but not used")
         warnings.filterwarnings("ignore", ".*LeafSpec.* is deprecated")
+        warnings.filterwarnings("ignore", "Checkpoint directory .* exists and is not empty")
+        warnings.filterwarnings("ignore", "The dirpath has changed")  # a run folder was moved
+        warnings.filterwarnings("ignore", r"Found \d+ module\(s\) in eval mode")  # frozen blocks
         yield

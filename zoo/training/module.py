@@ -1,48 +1,71 @@
-"""The LightningModule: an optimiser on the trained part of a network."""
+"""The LightningModule: a network, its loss and its optimiser."""
 
-import copy
 import math
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 import lightning
 import torch
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 
 from datamodules.errors import UserError
-from zoo.networks import Features, Network
-from zoo.runtime.devices import seed_torch
+from zoo.networks import Network
+from zoo.training.data import Batch, Inputs
 from zoo.training.settings import Training
 
 _WARM_UP_SHARE = 0.15
 
 
-class Learner(lightning.LightningModule):
-    """Remembers its losses and its best weights, in checkpoints too."""
+class NetworkModule(lightning.LightningModule):
+    """Raw windows (n, channels, samples) in; values (n,) or probabilities (n, classes) out.
 
-    def __init__(self, network: Network, training: Training, seed: int) -> None:
+    After each epoch it logs `training_loss` and `validation_loss`, and after a test `test_loss`.
+
+    Args:
+        network: with its scales fitted and any pretrained weights loaded.
+        training: the optimiser and its schedule.
+        description: JSON values from which the network can be built again; kept in checkpoints.
+    """
+
+    def __init__(
+        self, network: Network, training: Training, description: Mapping[str, Any]
+    ) -> None:
         super().__init__()
-        self.trained, self.settings, self.seed = network.trained, training, seed
-        self.objective = network.objective
-        self._backbone = network.backbone_parameters()
-        self.history: dict[str, list[float]] = {"training": [], "validation": []}
-        self.best: dict[str, torch.Tensor] = {}
-        self._errors: dict[str, list[torch.Tensor]] = {"training": [], "validation": []}
+        self.network, self.settings = network, training
+        self.save_hyperparameters({"description": dict(description)})
+        self._errors: dict[str, list[torch.Tensor]] = {"training": [], "validation": [], "test": []}
+        self.train()
+
+    @classmethod
+    def around(cls, network: Network, training: Training, description: Mapping[str, Any]) -> Self:
+        """One of this class, for a network that is already built."""
+        module = cls.__new__(cls)
+        NetworkModule.__init__(module, network, training, description)
+        return module
+
+    def forward(self, windows: Inputs) -> torch.Tensor:
+        scores: torch.Tensor = self.network.objective(self._outputs(windows))
+        return scores
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        rate, pretrained = self.settings.learning_rate, set(self._backbone)
+        rate, backbone = self.settings.learning_rate, self.network.backbone_parameters()
+        pretrained = set(backbone)
+        others = [p for p in self.network.trained.parameters() if p not in pretrained]
         groups: list[dict[str, Any]] = [
-            {"params": [p for p in self.parameters() if p not in pretrained], "lr": rate},
-            {"params": self._backbone, "lr": rate * self.settings.backbone_rate_share},
+            {"params": others, "lr": rate},
+            {"params": backbone, "lr": rate * self.settings.backbone_rate_share},
         ]
         decay = self.settings.weight_decay
         optimizer: torch.optim.Optimizer
         if self.settings.optimizer == "adamw":
-            optimizer = torch.optim.AdamW(groups, weight_decay=decay, fused=True)
+            # Under mixed precision, Lightning cannot clip the gradients of a fused optimiser.
+            fused = not (self.trainer.gradient_clip_val and "mixed" in self.trainer.precision)
+            optimizer = torch.optim.AdamW(groups, weight_decay=decay, fused=fused)
         else:  # with the constants of Keras, which the crash-detection paper used
             optimizer = torch.optim.Adadelta(groups, rho=0.95, eps=1e-7, weight_decay=decay)
-        if self.settings.schedule == "constant":
-            return optimizer
         steps = self.trainer.estimated_stepping_batches
+        if self.settings.schedule == "constant" or not 0 < steps < math.inf:
+            return optimizer
 
         def one_cycle(step: int) -> float:
             done = (step + 0.5) / steps
@@ -55,41 +78,51 @@ class Learner(lightning.LightningModule):
             "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
         }
 
-    def on_train_epoch_start(self) -> None:
-        # Dropout follows from the seed and the epoch, so a resumed run draws the same masks.
-        seed = self.seed * 10_007 + self.current_epoch + 1_000_003 * self.global_rank
-        seed_torch(seed, self.device)
+    def training_step(self, batch: Batch, batch_idx: int = 0) -> torch.Tensor:
+        return self.network.objective.loss(self._step(batch, "training"), batch[1])
 
-    def training_step(self, batch: tuple[Features, torch.Tensor]) -> torch.Tensor:
-        features, target = batch
-        heads = self.trained(*features)
-        self._keep_errors(heads, target, "training")
-        return self.objective.loss(heads, target)
+    def validation_step(self, batch: Batch, batch_idx: int = 0) -> None:
+        self._step(batch, "validation")
 
-    def validation_step(self, batch: tuple[Features, torch.Tensor]) -> None:
-        self._keep_errors(self.trained(*batch[0]), batch[1], "validation")
+    def test_step(self, batch: Batch, batch_idx: int = 0) -> None:
+        windows, target = batch
+        known = target >= 0 if self.network.objective.classes else ~target.isnan()
+        if isinstance(windows, torch.Tensor) and known.any():
+            self._step((windows[known], target[known]), "test")
 
-    def end_epoch(self) -> dict[str, float]:
-        """The epoch's losses. Without validation, the latest weights count as the best."""
+    def predict_step(self, batch: Batch | torch.Tensor, batch_idx: int = 0) -> torch.Tensor:
+        scores: torch.Tensor = self(batch if isinstance(batch, torch.Tensor) else batch[0])
+        return scores
+
+    def on_train_epoch_end(self) -> None:
+        self._log_loss("training")
+
+    def on_validation_epoch_end(self) -> None:
+        self._log_loss("validation")
+
+    def on_test_epoch_end(self) -> None:
+        self._log_loss("test")
+
+    def _outputs(self, inputs: Inputs) -> torch.Tensor:
+        """(n, heads, outputs). Encoders need float32, whatever the Trainer's precision."""
+        if isinstance(inputs, torch.Tensor):
+            with torch.no_grad(), torch.autocast(inputs.device.type, enabled=False):
+                inputs = self.network.fixed(inputs.float())
+        outputs: torch.Tensor = self.network.trained(*inputs)
+        return outputs.float()
+
+    def _step(self, batch: Batch, part: str) -> torch.Tensor:
+        """The errors stay on the device until the epoch ends, so that no step waits for it."""
+        outputs = self._outputs(batch[0])
+        self._errors[part].append(self.network.objective.errors(outputs.detach(), batch[1]))
+        return outputs
+
+    def _log_loss(self, part: str) -> None:
+        errors, self._errors[part] = self._errors[part], []
+        if not errors:
+            return
+        loss = torch.cat(errors).mean()
         # The mean over the processes, so that all of them stop at the same epoch.
-        means = {part: torch.cat(errors).mean() for part, errors in self._errors.items() if errors}
-        losses = {part: float(self.trainer.strategy.reduce(mean)) for part, mean in means.items()}
-        if not all(map(math.isfinite, losses.values())):
+        if not self.trainer.strategy.reduce(loss.clone()).isfinite():
             raise UserError("Training diverged. Lower training.learning_rate.")
-        if losses.get("validation", 0) < min(self.history["validation"], default=math.inf):
-            self.best = copy.deepcopy(self.trained.state_dict())
-        for part, loss in losses.items():
-            self.history[part].append(loss)
-            self._errors[part].clear()
-        self.log_dict({f"{part}_loss": loss for part, loss in losses.items()})
-        return losses
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(history=self.history, best=self.best)
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.history, self.best = checkpoint["history"], checkpoint["best"]
-
-    def _keep_errors(self, heads: torch.Tensor, target: torch.Tensor, part: str) -> None:
-        """They stay on the device until the epoch ends, so that no step waits for it."""
-        self._errors[part].append(self.objective.errors(heads.detach(), target))
+        self.log(f"{part}_loss", loss, prog_bar=True, sync_dist=True)

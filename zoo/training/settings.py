@@ -120,6 +120,8 @@ class TrainingPlan:
         trainer = TrainerSettings.check(config["trainer"], "trainer")
         allowed = inspect.signature(lightning.Trainer.__init__).parameters.keys() - _RESERVED
         if unknown := sorted((trainer.model_extra or {}).keys() - allowed):
+            if unknown[0] in ("callbacks", "logger"):
+                raise UserError(f"Set {unknown[0]} in its own section, not in trainer.")
             raise UserError(f"trainer.{unknown[0]} is no argument of Trainer that can be set here.")
         if not trainer.numbers or len(set(trainer.numbers)) < len(trainer.numbers):
             raise UserError("trainer.devices must name each GPU once.")

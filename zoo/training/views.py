@@ -14,7 +14,10 @@ class Views:
     and any view may lack some channels.
     """
 
-    def __init__(self, windows: Windows, augment: Augment, seed: int, device: torch.device) -> None:
+    def __init__(
+        self, windows: Windows, augment: Augment | None, seed: int, device: torch.device
+    ) -> None:
+        augment = augment or Augment(views=0, gain=0, slow_down=0, drop=0, mirror=())
         self.count, self.views = len(windows), 1 + augment.views
         self.identity = (*windows.identity, *[augment, seed] * bool(augment.views))
         self.every = torch.from_numpy(windows.values).to(device).unfold(0, windows.length, 1)

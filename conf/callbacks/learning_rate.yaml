@@ -1,0 +1,3 @@
+# Log the learning rate at each step.
+learning_rate:
+  _target_: lightning.pytorch.callbacks.LearningRateMonitor

@@ -1,0 +1,5 @@
+# Ridge regression. Leaving one sample out chooses among the penalties.
+kind: ridge
+penalties: [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0]
+max_rows: 20000
+refit: true
