@@ -18,10 +18,11 @@ from torch.overrides import TorchFunctionMode
 import zoo
 from zoo.config import choices
 from zoo.encoders.scaling import median
-from zoo.runs import ranks as distributed
+from zoo.runs import ranks
 from zoo.runs.trial import Trial
 from zoo.runtime.devices import repeatable
 from zoo.runtime.writing import write_table
+from zoo.training import distributed
 
 import fakes
 from conftest import FEW_PUSHES, QUICK, ROOT, finish, metrics, start
@@ -162,8 +163,8 @@ def test_a_command_knows_its_ranks(monkeypatch, variables, devices, nodes, expec
     for variable in variables.split():
         monkeypatch.setenv(*variable.split("="))
     trial = Trial({"trainer": {"devices": devices, "num_nodes": nodes}}, {}, Path())
-    ranks = distributed.Ranks.of(trial)
-    assert (ranks.first, ranks.count) == expected
+    found = ranks.Ranks.of(trial)
+    assert (found.first, found.count) == expected
 
 
 def test_on_windows_several_devices_ask_for_neither_nccl_nor_lo(monkeypatch, tmp_path):
@@ -176,7 +177,7 @@ def test_on_windows_several_devices_ask_for_neither_nccl_nor_lo(monkeypatch, tmp
         distributed.connect(torch.device("cuda", 0))
     assert asked == ["gloo"]
     monkeypatch.setattr(sys, "platform", "win32")
-    assert "GLOO_SOCKET_IFNAME" not in distributed._local_address(tmp_path)
+    assert "GLOO_SOCKET_IFNAME" not in ranks._local_address(tmp_path)
 
 
 def test_on_windows_standard_output_has_plain_line_ends(monkeypatch):
