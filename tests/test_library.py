@@ -1,4 +1,4 @@
-"""`zoo.Module`, `zoo.DataModule`, callbacks, loggers and entry points, as a researcher uses them."""
+"""`zoo.Module`, `zoo.DataModule`, callbacks, loggers and entry points."""
 
 import json
 import re

@@ -28,6 +28,11 @@ class Context:
     # Makes the user's Lightning callbacks anew for a training that saves in the given folder.
     callbacks: Callable[[Path], list[Any]] = lambda _: []
     lightning_classes: tuple[Any, Any] | None = None  # of the module and its data; None: the bases
+    use_all_groups: bool = False  # learn from the validation groups too, whatever the recipe says
+
+    def refits(self, by_recipe: bool) -> bool:
+        """Whether a part learns again, with the validation groups, once they have tuned it."""
+        return self.final and (by_recipe or self.use_all_groups)
 
     def child(self, name: str, first: bool) -> "Context":
         """For a part of an estimator. Curves and pruning follow the first part alone."""

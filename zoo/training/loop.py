@@ -61,10 +61,15 @@ def train_network(
         data.features = feature_lookup(network, data.views, plan, context, stack)
         history = fit(plan.trainer.max_epochs, context)
         validated()
-        if plan.training.refit and context.final:
+        if context.refits(plan.training.refit):
             network.trained.load_state_dict(start)
             data.refitting = True
-            fit(len(history["training"]), replace(context, logger=None))
+            # A recipe without a refit relies on going back to its best epoch.
+            best = 1 + history["validation"].index(min(history["validation"]))
+            fit(
+                len(history["training"]) if plan.training.refit else best,
+                replace(context, logger=None),
+            )
     return history
 
 
