@@ -43,6 +43,7 @@ class Component(Settings):
     kind: str
 
 
+@functools.cache
 def _modules(packages: tuple[str, ...]) -> dict[str, str]:
     return {
         module.name: f"{package}.{module.name}"

@@ -58,7 +58,7 @@ def test_scikit_learn_s_tools_take_them():
 def test_any_model_fits_saves_and_repeats_itself(tmp_path, model):
     quick = {
         "cnn1d": {"trainer.max_epochs": 6},
-        "resnet18": {"model.weights": "none", "trainer.max_epochs": 3},
+        "resnet18": {"model.weights": "none", "encoder.bands.height": 16, "model.freeze": 1.0},
     }
     state = torch.get_rng_state()
     fitted = zoo.Classifier(model, quick.get(model)).fit(X, CYCLES, groups=GROUPS)

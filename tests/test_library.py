@@ -22,6 +22,7 @@ from conftest import ROADZOO, ROOT, finish, start
 pytestmark = [
     pytest.mark.filterwarnings("ignore::lightning.fabric.utilities.warnings.PossibleUserWarning"),
     pytest.mark.filterwarnings("ignore:.*LeafSpec.* is deprecated"),
+    pytest.mark.filterwarnings("ignore:.*tensorboardX"),
 ]
 SIZES = {
     "vru": ["data.people=5", "data.minutes=0.2"],
@@ -55,7 +56,7 @@ def test_a_module_fits_tests_predicts_and_reloads_in_a_plain_trainer(tmp_path, t
     random_weights = ["model.weights=none"] if "net" in model else []
     module = zoo.Module(data, *random_weights, model=model, seed=0)
     frozen = {name: value.clone() for name, value in module.network.fixed.state_dict().items()}
-    best = ModelCheckpoint(tmp_path, monitor="validation_loss")
+    best = ModelCheckpoint(tmp_path / "best", monitor="validation_loss")
     trainer = lightning.Trainer(
         max_epochs=2,
         limit_train_batches=4,

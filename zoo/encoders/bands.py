@@ -14,6 +14,7 @@ _KNEE = 3.0  # in mean deviations: asinh is linear below it and logarithmic abov
 class Bands(EncoderSettings):
     height: int = Field(ge=1, le=MAX_IMAGE_SIDE)
     width: int = Field(ge=1, le=MAX_IMAGE_SIDE)
+    whole: bool = False
     orientation_free: bool
     one_hot: bool
     collision_share: bool
@@ -22,7 +23,7 @@ class Bands(EncoderSettings):
     def build(self, signals: InputSpec, length: int) -> ImageEncoder:
         chosen = [code for code in CODES if getattr(self, code)]
         codes = SignalCodes(signals, chosen, self.orientation_free)
-        return BandImage(codes, length, self.height, self.width)
+        return BandImage(codes, length, self.height, self.width, self.whole)
 
 
 class BandImage(ImageEncoder):
@@ -36,7 +37,9 @@ class BandImage(ImageEncoder):
     columns: torch.Tensor
     step: torch.Tensor
 
-    def __init__(self, codes: SignalCodes, length: int, height: int, width: int) -> None:
+    def __init__(
+        self, codes: SignalCodes, length: int, height: int, width: int, whole: bool
+    ) -> None:
         super().__init__()
         self.codes, self.names = codes, codes.names
         self.cells = [[name] for name in self.names]
@@ -44,9 +47,9 @@ class BandImage(ImageEncoder):
         height = max(height, count)
         self.size = (height, width)
         self.register_buffer("rows", torch.arange(height) * count // height, False)
-        self.register_buffer(
-            "columns", length - shown + torch.arange(width) * shown // width, False
-        )
+        self.shrunk = width if whole and length > width else None
+        first = 0 if self.shrunk else length - shown
+        self.register_buffer("columns", first + torch.arange(width) * shown // width, False)
         self.register_buffer("step", torch.ones(count, 1))
 
     def fit(self, train: Windows) -> None:
@@ -59,6 +62,8 @@ class BandImage(ImageEncoder):
         return scaled
 
     def draw(self, scaled: torch.Tensor) -> torch.Tensor:
+        if self.shrunk:
+            scaled = torch.nn.functional.adaptive_avg_pool1d(scaled, self.shrunk)
         level = scaled[..., self.columns]
         change = level - scaled[..., (self.columns - 1).clamp(min=0)]
         planes = torch.stack([level, level - median(scaled), change / self.step], dim=3)

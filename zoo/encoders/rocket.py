@@ -91,13 +91,13 @@ class RocketFeatures(Encoder):
 
     def _responses(self, scaled: torch.Tensor) -> Iterator[torch.Tensor]:
         """For each dilation, (n, length, kernels) less their first level."""
-        # As images in the channels-last layout, where pooling over time is quick.
-        image = scaled.mT.contiguous()[:, None].movedim(3, 1)
-        parts = self.weights.split(self.sizes), self.levels[0].split(self.sizes)
+        parts = self.weights.mT.flatten(1).split(self.sizes), self.levels[0].split(self.sizes)
+        length, series = scaled.shape[2], scaled.mT.contiguous()
         for dilation, weights, level in zip(self.dilations, *parts, strict=True):
-            padding = 0, _TAPS // 2 * dilation
-            maps = functional.conv2d(image, weights[:, :, None], -level, 1, padding, (1, dilation))
-            yield maps[:, :, 0].mT
+            # As one matrix product, which is quicker than a convolution of so few channels.
+            padded = functional.pad(series, (0, 0, *[_TAPS // 2 * dilation] * 2))
+            taps = [padded[:, tap * dilation : tap * dilation + length] for tap in range(_TAPS)]
+            yield functional.linear(torch.cat(taps, dim=2), weights, -level)
 
 
 COMPONENT = Rocket

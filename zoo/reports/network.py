@@ -6,6 +6,7 @@ import torch
 
 from datamodules.windows import Windows
 from zoo.encoders import ImageEncoder
+from zoo.encoders.codes import SignalCodes
 from zoo.networks import Network
 from zoo.networks.jacobian import jacobian_scores
 from zoo.reports.figures import Figure, plain_text, ranking
@@ -16,6 +17,8 @@ _ACROSS = 3
 def jacobian(network: Network, test: Windows) -> list[Figure]:
     if test.length == 1:  # a table's row: the task shows permutation importance instead
         return []
+    if not any(isinstance(module, SignalCodes) for module in network.modules()):
+        return []  # an encoder from another package
     estimated = "" if network.encoder.smooth else ", estimated by finite differences"
     caption = (
         "How much the network's output moves with one scaled sample of each channel, on windows of "
