@@ -1,5 +1,5 @@
 # @package _global_
-# TLVC as published: the whole EfficientNet-B4, half frozen, into one linear layer.
+# The collision paper as published: the whole EfficientNet-B4, half frozen, into one linear layer.
 defaults:
   - override /task: collision_time
   - override /model: efficientnet_b4

@@ -5,7 +5,7 @@ at stops. People differ in cadence, vigour, how the phone lies, its rate and its
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,7 @@ _MODES = {
 class Travellers(ListedSimulator):
     people: int = Field(ge=1, le=10_000)
     minutes: float = Field(ge=0.1, le=1440)  # of each trip; each person makes one in each mode
+    label: Literal["mode", "cadence"] = "mode"  # cadence: steps or sways a second
 
     def logs(self) -> Iterator[Log]:
         for number in range(1, self.people + 1):
@@ -56,7 +57,8 @@ class Travellers(ListedSimulator):
                     zip([*SENSORS["acc"], *SENSORS["gyro"]], motion.round(3), strict=True)
                 )
                 trip = pd.DataFrame({"time_s": time_s, **columns})
-                yield Log(f"trips/p{number}_{name}.csv", f"p{number}", trip, name)
+                label = name if self.label == "mode" else f"{own.cadence_hz:.2f}"
+                yield Log(f"trips/p{number}_{name}.csv", f"p{number}", trip, label)
 
 
 _NOISE = np.array([1, 1, 1, 0.1, 0.1, 0.1])[:, None]

@@ -1,4 +1,4 @@
-"""TLVC's preprocessing: three codes for each categorical signal, and scaling for the numbers."""
+"""Three codes for each categorical signal, and scaling for the numbers."""
 
 from collections.abc import Collection
 

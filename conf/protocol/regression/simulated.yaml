@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - /protocol/classification/simulated
+  - _self_
+data:
+  label: cadence
