@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
+from datamodules.recognition import Fit
 from datamodules.recordings import Recording
 from datamodules.windows import Windows
 from zoo.tasks import Scorer
@@ -17,8 +18,7 @@ _MOST_CLASSES, _MOST_EXAMPLES = 1000, 8
 
 
 def labels_of(recordings: Sequence[Recording]) -> set[str]:
-    timed = {event.label for recording in recordings for event in recording.events or ()}
-    return timed | {recording.label for recording in recordings if recording.label}
+    return {label for recording in recordings for label in recording.labels}
 
 
 def window_labels(windows: Windows, recordings: Sequence[Recording]) -> pd.Series:
@@ -47,6 +47,9 @@ class Classification(GroupedTask):
     label_column: ClassVar[str | None] = None  # where the labels themselves are kept, if at all
 
     names: tuple[str, ...] = ()
+
+    def suits(self, recordings: Sequence[Recording]) -> Fit:
+        return Fit.FALLBACK if len(labels_of(recordings)) > 1 else Fit.NO
 
     def class_of(self, label: str) -> str:
         return label

@@ -1,5 +1,6 @@
 """Whether a phone's owner is a vulnerable road user: on foot or on a bicycle, not in a vehicle."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 import numpy as np
@@ -7,6 +8,8 @@ import pandas as pd
 from pydantic import field_validator, model_validator
 
 from datamodules.errors import UserError
+from datamodules.recognition import Fit
+from datamodules.recordings import Recording
 from datamodules.windows import Windows
 from zoo.tasks import Prepared, Scorer
 from zoo.tasks.classification import Classification
@@ -41,6 +44,11 @@ class Vru(Classification):
         if both := sorted(set(self.vulnerable) & set(self.not_vulnerable)):
             raise ValueError(f"{both[0]} is listed as vulnerable and as not_vulnerable.")
         return self
+
+    def suits(self, recordings: Sequence[Recording]) -> Fit:
+        phone = any("acc_x" in recording.signals for recording in recordings)
+        labels = {label for recording in recordings for label in recording.labels}
+        return Fit.SURE if phone and labels & {*self.vulnerable, *self.not_vulnerable} else Fit.NO
 
     def remarks(self, data: Prepared) -> list[str]:
         raw_axes = (
