@@ -143,7 +143,7 @@ def spell(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value).replace('"', "").replace(" ", "")
 
 
-def as_overrides(overrides: Sequence[str], settings: Mapping[str, object]) -> list[str]:
+def with_keywords(overrides: Sequence[str], settings: Mapping[str, object]) -> list[str]:
     """Overrides and keywords, as the command line would have them."""
     words = list(overrides)
     for key, value in settings.items():

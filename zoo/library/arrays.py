@@ -139,7 +139,7 @@ class _OnArrays(ABC, BaseEstimator):
         if self.model == "finetune":
             raise UserError("model=finetune takes recordings. Use zoo.train or zoo.Module.")
         chosen = [f"task={self._task}", "data=recordings", f"model={self.model}"]
-        return tuple(config.as_overrides(chosen, settings))
+        return tuple(config.with_keywords(chosen, settings))
 
     def _sampler(self, settings: Mapping[str, Any], values: np.ndarray) -> Sampler:
         count, length = values.shape[1:]

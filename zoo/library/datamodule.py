@@ -33,7 +33,7 @@ class DataModule(WindowsData):
     notes: Notes
 
     def __init__(self, *overrides: str, **settings: object) -> None:
-        self.overrides, self.notes = config.as_overrides(overrides, settings), Counter()
+        self.overrides, self.notes = config.with_keywords(overrides, settings), Counter()
         with left_alone():
             self.config = config.compose_named(self.overrides)[0]
             preparation = Preparation(self.config)

@@ -65,7 +65,7 @@ class Module(NetworkModule):
             chosen = {"model": model or "mlp"} if model or network else {}
             if model and network:
                 raise UserError("Give a Module either model or network, not both.")
-            estimator = _started(data, config.as_overrides(overrides, chosen | settings), network)
+            estimator = _started(data, config.with_keywords(overrides, chosen | settings), network)
             training, description = estimator.plan.training, estimator.description
         else:
             raise UserError("A Module needs its data first, as in zoo.Module(zoo.DataModule(...)).")

@@ -36,7 +36,7 @@ class Result:
 
 
 def train(overrides: Sequence[str], settings: Mapping[str, object]) -> Result:
-    words = config.as_overrides(overrides, settings)
+    words = config.with_keywords(overrides, settings)
     own, names = config.compose_named(words)
     folder = run_folder.choose_folder(own, names, in_sweep=False)
     summary = run(Trial(own, names, folder))
