@@ -12,7 +12,7 @@ class ResultWarning(UserWarning):
     """Something that whoever reads a result must know, such as that its model is simulated."""
 
 
-# Hears of one bad file or recording among many. If it returns, the others are still read.
+# Called for each bad file or recording. If it returns, the others are still read.
 Refuse: TypeAlias = Callable[[UserError], None]
 
 

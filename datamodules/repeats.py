@@ -33,17 +33,17 @@ def accident_numbers(table: Table, when: Sequence[str]) -> tuple[np.ndarray | No
     codes = {name: _codes(table, name) for name in table.names}
     times = [codes[name] for name in when]
 
-    def beyond_chance(own: list[np.ndarray], fixed: list[np.ndarray], least: float) -> bool:
-        repeats = _repeats([*own, *fixed])
+    def beyond_chance(column: list[np.ndarray], fixed: list[np.ndarray], least: float) -> bool:
+        repeats = _repeats([*column, *fixed])
         if repeats <= least:
             return False
-        return repeats > 3 * _repeats([*map(random.permutation, own), *fixed])
+        return repeats > 3 * _repeats([*map(random.permutation, column), *fixed])
 
     keys: dict[str, np.ndarray] = {}
-    for name, own in codes.items():
-        if own.max() < _MANY_VALUES * rows and name not in ("time", "latitude"):
+    for name, column in codes.items():
+        if column.max() < _MANY_VALUES * rows and name not in ("time", "latitude"):
             continue
-        known = np.where(own < 0, -1 - np.arange(rows), own)  # an empty cell matches no other
+        known = np.where(column < 0, -1 - np.arange(rows), column)  # an empty cell matches no other
         others = [codes[other] for other in when if other != name]
         if others:
             same = beyond_chance(
@@ -52,12 +52,12 @@ def accident_numbers(table: Table, when: Sequence[str]) -> tuple[np.ndarray | No
         else:  # rows of one accident usually follow each other
             repeats, adjacent = _repeats([known]), (np.diff(known) == 0).sum()
             named = _ACCIDENT_ID.fullmatch(name) or (
-                own.max() > rows / 10 and adjacent > 0.9 * repeats
+                column.max() > rows / 10 and adjacent > 0.9 * repeats
             )
             same = bool(repeats and named and name not in when)
         if same:
             keys[name] = _numbered([known, *others])
-    details = [own for name, own in codes.items() if not _ANY_ID.fullmatch(name)]
+    details = [column for name, column in codes.items() if not _ANY_ID.fullmatch(name)]
     scene = [codes[name] for name in ("type", "road", "people", "vehicles") if name in codes]
     if beyond_chance(list(codes.values()), [], 0) and _is_rich(list(codes.values()), random):
         keys["equal rows"] = _numbered(list(codes.values()))
@@ -113,7 +113,7 @@ def require_no_copies(recordings: Sequence[Recording]) -> None:
         sizes.append(len(marks))
         for mark in marks:
             holders[mark].append(number)
-    shared = Counter(pair for own in holders.values() for pair in combinations(own[:4], 2))
+    shared = Counter(pair for numbers in holders.values() for pair in combinations(numbers[:4], 2))
     for pair, count in shared.most_common():
         one, other = (recordings[number] for number in pair)
         if one.group != other.group and count >= max(

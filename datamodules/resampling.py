@@ -55,11 +55,11 @@ class Clock:
     def _all(self, sensors: Sequence[np.ndarray]) -> Iterator[Stretch]:
         for between_s in pairwise([-np.inf, *self.pauses_s, np.inf]):
             starts, ends = [], []
-            for own_s in (_between(own_s, own_s, between_s) for own_s in sensors):
-                gaps = (own_s[1:] - own_s[:-1] > self.max_gap_s + TOLERANCE_S).nonzero()[0]
-                starts += [*own_s[:1].tolist(), *own_s[gaps + 1].tolist()]
-                ends += [*own_s[gaps].tolist(), *own_s[-1:].tolist()]
-            # All run from the nth start until the end that comes len(sensors) - 1 places before it.
+            for sample_s in (_between(sample_s, sample_s, between_s) for sample_s in sensors):
+                gaps = (sample_s[1:] - sample_s[:-1] > self.max_gap_s + TOLERANCE_S).nonzero()[0]
+                starts += [*sample_s[:1].tolist(), *sample_s[gaps + 1].tolist()]
+                ends += [*sample_s[gaps].tolist(), *sample_s[-1:].tolist()]
+            # With starts and ends sorted, all sensors run between start k + n - 1 and end k.
             for start_s, end_s in zip(
                 sorted(starts)[len(sensors) - 1 :], sorted(ends), strict=False
             ):
@@ -93,15 +93,15 @@ def average(
 
     Without such a sample, and for a category, the latest one counts, until it is a gap old.
     """
-    channels = _own_samples(time_s, values)
+    channels = _present_samples(time_s, values)
     for stretch in clock.stretches([time_s]):
         clock_s = stretch.clock_s
         result = np.full((len(clock_s), len(channels)), np.nan, np.float32)
-        for out, (own_s, column), held in zip(result.T, channels, categorical, strict=True):
-            latest = _latest(own_s, clock_s)
-            first = np.searchsorted(own_s, clock_s[0] - TOLERANCE_S)
+        for out, (sample_s, column), held in zip(result.T, channels, categorical, strict=True):
+            latest = _latest(sample_s, clock_s)
+            first = np.searchsorted(sample_s, clock_s[0] - TOLERANCE_S)
             known = latest >= first
-            known[known] = clock_s[known] - own_s[latest[known]] <= clock.max_gap_s + TOLERANCE_S
+            known[known] = clock_s[known] - sample_s[latest[known]] <= clock.max_gap_s + TOLERANCE_S
             out[known] = column[latest[known]]
             counts = np.diff(latest, prepend=first - 1)
             if not held and (fresh := counts > 0).any():
@@ -118,29 +118,35 @@ def interpolate(
 
     A tick uses nothing later than the next sample. A faster sensor is first low-passed, causally.
     """
-    channels = _own_samples(time_s, values)
+    channels = _present_samples(time_s, values)
     numeric = {id(s): s for (s, _), held in zip(channels, categorical, strict=True) if not held}
     for stretch in clock.stretches(list(numeric.values()) or [time_s]):
         clock_s = stretch.clock_s
         result = np.empty((len(clock_s), len(channels)), np.float32)
-        for number, ((own_s, column), held) in enumerate(zip(channels, categorical, strict=True)):
+        for number, ((sample_s, column), held) in enumerate(
+            zip(channels, categorical, strict=True)
+        ):
             if held:
-                result[:, number] = np.append(column, np.nan)[_latest(own_s, clock_s)]
+                result[:, number] = np.append(column, np.nan)[_latest(sample_s, clock_s)]
                 continue
             if number not in stretch.factors:
                 # Judged by the stretch's start alone, so that no later sample changes a window.
                 opening_s = stretch.start_s + np.array([0, clock.least]) / clock.rate_hz
-                own_hz = true_rate_hz(_between(own_s, own_s, tuple(opening_s - TOLERANCE_S)))
-                factor = own_hz / clock.rate_hz / _UNFILTERED_UP_TO
+                sensor_hz = true_rate_hz(
+                    _between(sample_s, sample_s, tuple(opening_s - TOLERANCE_S))
+                )
+                factor = sensor_hz / clock.rate_hz / _UNFILTERED_UP_TO
                 stretch.factors[number] = int(np.ceil(min(factor, _FASTEST)))
             if clock.pauses_s:
-                own_s, column = (_between(own_s, x, stretch.between_s) for x in (own_s, column))
+                sample_s, column = (
+                    _between(sample_s, x, stretch.between_s) for x in (sample_s, column)
+                )
             factor = stretch.factors[number]
-            result[:, number] = _decimate(own_s, column, clock_s, clock.rate_hz, factor)
+            result[:, number] = _decimate(sample_s, column, clock_s, clock.rate_hz, factor)
         yield stretch, result
 
 
-def _own_samples(time_s: np.ndarray, values: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+def _present_samples(time_s: np.ndarray, values: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each channel's times and values, without the missing ones."""
     present = ~np.isnan(values.T)
     return [

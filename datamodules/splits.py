@@ -32,7 +32,7 @@ def with_one_spelling(recordings: Sequence[Recording], notes: Notes) -> list[Rec
     written = dict.fromkeys(str(recording.group) for recording in recordings)
     names = {name: first.setdefault(group_key(name), name) for name in written}
     notes["other spellings of a group's name merged"] += len(names) - len(first)
-    return [replace(own, group=names[str(own.group)]) for own in recordings]
+    return [replace(each, group=names[str(each.group)]) for each in recordings]
 
 
 @dataclass(frozen=True)

@@ -163,7 +163,7 @@ def _other_unit(readings: Readings, finding: str, name: str, unit: str) -> Other
     # One sensor measures both accelerations.
     keys = [key, LATERAL] if key == LONGITUDINAL and LATERAL in readings.assumed else [key]
     plus = "" if key in (TIME, *SENSORS) else "+"
-    settings = [f"{plus}data.units.{own}={unit.replace('²', '2')}" for own in keys]
+    settings = [f"{plus}data.units.{channel}={unit.replace('²', '2')}" for channel in keys]
     advice = f"If so, add {' '.join(settings)}."
     if name not in readings.assumed:
         advice, settings = "If so, correct the unit that is stated.", []

@@ -90,8 +90,10 @@ class SignalSampler(Sampler):
                 stops = np.arange(fitted.length, len(values) + 1, step)
                 yield values, stops - fitted.length, stops
 
-        each = ((fitted.readings(own, Counter()), own) for own in recordings)
-        profile = profiling.record(fitted.fitted.channels, ((r, spans(r, own)) for r, own in each))
+        each = ((fitted.readings(item, Counter()), item) for item in recordings)
+        profile = profiling.record(
+            fitted.fitted.channels, ((r, spans(r, item)) for r, item in each)
+        )
         return fitted.model_copy(update={"profile": profile})
 
     def _with_signals(self, recordings: Sequence[Recording]) -> Self:
@@ -146,12 +148,12 @@ class SignalSampler(Sampler):
         cuts, counts = [self.no_cut()], []
         for recording in recordings:
             try:
-                own = self._cuts(recording, notes, recording.group in training)
+                new = self._cuts(recording, notes, recording.group in training)
             except UserError as error:
                 refuse(error)
-                own = []
-            counts.append(sum(len(cut.ends) for cut in own))
-            cuts += own
+                new = []
+            counts.append(sum(len(cut.ends) for cut in new))
+            cuts += new
         index = pd.DataFrame(
             {
                 "recording": pd.Series([r.name for r in recordings], dtype="str"),
@@ -183,7 +185,7 @@ class SignalSampler(Sampler):
         if self.resample == "interpolate" and np.isnan(readings.values).any():
             # There are no windows where a sensor is silent, so the time is counted instead.
             clock = self._clock(recording)
-            rows_s = sum(own.end_s - own.start_s for own in clock.stretches([recording.time_s]))
+            rows_s = sum(span.end_s - span.start_s for span in clock.stretches([recording.time_s]))
             kept_s = sum(stretch.end_s - stretch.start_s for stretch, _ in pairs)
             notes["seconds without windows, since a sensor was silent"] += max(
                 0, int(rows_s - kept_s)

@@ -33,13 +33,13 @@ class Police(Simulator):
     rows: int = Field(ge=1, le=5_000_000)
 
     def reader(self) -> Accidents:
-        own = ("weather",)
+        extra = ("weather",)
         return Accidents(
             kind="accidents",
             columns={},
             fatal=(),
-            inputs=own,
-            categories=own,
+            inputs=extra,
+            categories=extra,
             date_order=None,
             hhmm=False,
         )

@@ -47,17 +47,18 @@ class Travellers(ListedSimulator):
             rate_hz, noise = random.choice([50, 100]), random.uniform(0.01, 0.05)
             time_s = np.arange(round(self.minutes * 60 * rate_hz)) / rate_hz
             for name in sorted(_MODES):
-                own = _Mode(
+                style = _Mode(
                     *np.array(_MODES[name]) * random.lognormal(0, [0.15, *[0.6] * 3, 0.2, 0.3])
                 )
                 motion = (
-                    _trip(own, time_s, random) + random.normal(0, noise, (6, len(time_s))) * _NOISE
+                    _trip(style, time_s, random)
+                    + random.normal(0, noise, (6, len(time_s))) * _NOISE
                 )
                 columns = dict(
                     zip([*SENSORS["acc"], *SENSORS["gyro"]], motion.round(3), strict=True)
                 )
                 trip = pd.DataFrame({"time_s": time_s, **columns})
-                label = name if self.label == "mode" else f"{own.cadence_hz:.2f}"
+                label = name if self.label == "mode" else f"{style.cadence_hz:.2f}"
                 yield Log(f"trips/p{number}_{name}.csv", f"p{number}", trip, label)
 
 

@@ -87,7 +87,7 @@ class Boosting(FeatureModel):
                 step,
             ]
             sets, names = (
-                [_dataset(own, weights) for own in (train, validation)],
+                [_dataset(labelled, weights) for labelled in (train, validation)],
                 ["training", "validation"],
             )
             self.booster = lightgbm.train(

@@ -39,8 +39,8 @@ class Linear(FeatureModel):
         self.weights = self._solve(both, self._smoothing, context.seed)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        chances = expit(features.astype(float) @ self.weights[:-1] + self.weights[-1])
-        return np.stack([1 - chances, chances], axis=1)
+        probabilities = expit(features.astype(float) @ self.weights[:-1] + self.weights[-1])
+        return np.stack([1 - probabilities, probabilities], axis=1)
 
     def save(self, folder: Path) -> None:
         (folder / _FILE).write_bytes(safetensors.numpy.save({"weights": self.weights}))

@@ -164,9 +164,11 @@ class Svm(FeatureModel):
     def _scores(self, outputs: np.ndarray) -> np.ndarray:
         if not self.classes:
             return outputs[:, 0]
-        chances = expit(outputs)
-        chances = np.c_[1 - chances, chances] if self.classes == 2 else chances + 1e-12
-        return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+        probabilities = expit(outputs)
+        probabilities = (
+            np.c_[1 - probabilities, probabilities] if self.classes == 2 else probabilities + 1e-12
+        )
+        return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
 
 def _standard(features: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:

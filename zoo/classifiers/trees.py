@@ -89,9 +89,9 @@ class Trees:
                 total[start : start + count] += self.values.take(leaves, 0).sum(0, dtype=float)
         if not classes:
             return total[:, 0] / len(self.roots)
-        chances = np.zeros((len(features), classes))
-        chances[:, self.labels] = total / len(self.roots)
-        return chances
+        probabilities = np.zeros((len(features), classes))
+        probabilities[:, self.labels] = total / len(self.roots)
+        return probabilities
 
     def _leaves(self, rows: np.ndarray, roots: np.ndarray) -> np.ndarray:
         """(roots, rows) the leaf that each row reaches. All walk down one level at a time."""

@@ -52,7 +52,9 @@ class RowFeatures(Encoder):
         self.names = [names[i] + part for i in self.numeric for part in parts]
         self.names += [f"{names[i]} missing" for i in self.numeric]
         self.names += [
-            f"{names[i]}: {c}" for i, own in self.named.items() for c in own[: settings.one_hot]
+            f"{names[i]}: {c}"
+            for i, categories in self.named.items()
+            for c in categories[: settings.one_hot]
         ]
         self.names += [
             f"{key}: {m}" for key in keyed if settings.rates for m in ("fatal rate", "share")
@@ -95,8 +97,8 @@ class RowFeatures(Encoder):
         else:
             parts = [self.scaler(numbers).asinh()]
         parts.append(numbers.isnan())
-        for channel, own in self.named.items():
-            hot = torch.arange(min(len(own), self.settings.one_hot), device=rows.device)
+        for channel, categories in self.named.items():
+            hot = torch.arange(min(len(categories), self.settings.one_hot), device=rows.device)
             parts.append(rows[:, channel, None] == hot)
         parts += [rates(keys) for rates, keys in zip(self.rates, self._keys(rows), strict=False)]
         return torch.cat([part.float() for part in parts], dim=1)

@@ -129,23 +129,23 @@ class Recurrences(nn.Module):
     def fit(self, series: torch.Tensor, windows: Windows) -> None:
         """`series` is (len(windows), signals, samples). A plot keeps a third of the samples."""
         span = series.shape[2] * 2 // 3
-        for signal, own in enumerate(series.unbind(1)):
+        for signal, samples in enumerate(series.unbind(1)):
             dimension, delay = self.lags[signal].tolist()
             if self.settings.delay == "auto":
-                delay = choose_delay(own, max(1, span // max(dimension - 1, 4)))
+                delay = choose_delay(samples, max(1, span // max(dimension - 1, 4)))
             if self.settings.dimension == "auto":
-                dimension = choose_dimension(own, delay, largest=1 + span // delay)
+                dimension = choose_dimension(samples, delay, largest=1 + span // delay)
             self.lags[signal] = torch.tensor([dimension, delay])
             if self.settings.threshold == "auto":
-                plots = recurrence_plots(own, dimension, delay)
+                plots = recurrence_plots(samples, dimension, delay)
                 self.thresholds[signal] = choose_threshold(plots, windows)
         self._note_choices()
 
     def forward(self, series: torch.Tensor) -> list[torch.Tensor]:
         each = zip(series.unbind(1), *self._choices, strict=True)
         return [
-            recurrence_plots(own, dimension, delay, threshold or None)
-            for own, (dimension, delay), threshold in each
+            recurrence_plots(signal, dimension, delay, threshold or None)
+            for signal, (dimension, delay), threshold in each
         ]
 
     def together(self, series: torch.Tensor) -> torch.Tensor:
@@ -159,4 +159,4 @@ class Recurrences(nn.Module):
     def _note_choices(self, *_: object) -> None:
         """As plain numbers, since they decide shapes: an exporter cannot take them from tensors."""
         self._choices = self.lags.tolist(), self.thresholds.tolist()
-        self.alike = all(own.count(own[0]) == len(own) for own in self._choices)
+        self.alike = all(choices.count(choices[0]) == len(choices) for choices in self._choices)

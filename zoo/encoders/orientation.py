@@ -13,7 +13,7 @@ Orientation: TypeAlias = bool | Literal["principal"]
 PARTS = ("vertical", "horizontal", "total")
 _PRINCIPAL_PARTS = ("vertical", "major", "minor")
 _SIZES = (("acc", "horizontal"), ("acc", "total"), ("gyro", "horizontal"))
-_NO_DIRECTION = 1e-3  # a share of the energy; a swing that is rounder than this has no main axis
+_NO_DIRECTION = 1e-3  # a share of the energy; motion that is more even than this has no main axis
 
 
 class OrientationFree(nn.Module):
@@ -21,8 +21,8 @@ class OrientationFree(nn.Module):
 
     Up is the direction of the window's mean acceleration. Signals without gravity pass unchanged,
     and so do all other channels. With `principal`, the parts are vertical, along the main
-    horizontal swing and across it, and some sizes follow as more channels. The signs of those two
-    swings are arbitrary, so they suit only an encoder that ignores signs.
+    horizontal axis of motion and across it, and some magnitudes follow as more channels. The signs
+    of those two axes are arbitrary, so they suit only an encoder that ignores signs.
     """
 
     rows: torch.Tensor
@@ -35,7 +35,7 @@ class OrientationFree(nn.Module):
         whole = [sensor for sensor in ("acc", "gyro") if set(SENSORS[sensor]) <= place.keys()]
         sensors = whole if mode and signals.gravity and "acc" in whole else []
         self.principal = mode == "principal"
-        parts = (*PARTS, *_PRINCIPAL_PARTS[1:] * self.principal)
+        parts = (*PARTS, *_PRINCIPAL_PARTS[1:]) if self.principal else PARTS
         made = [(sensor, part) for sensor in sensors for part in parts]
         order, count = list(range(len(channels))), len(channels)
 
@@ -44,10 +44,10 @@ class OrientationFree(nn.Module):
             return Channel(name=f"{sensor}_{part}", unit=unit), count + made.index((sensor, part))
 
         for sensor in sensors:
-            own = _PRINCIPAL_PARTS if self.principal else PARTS
-            for name, part in zip(SENSORS[sensor], own, strict=True):
+            axis_parts = _PRINCIPAL_PARTS if self.principal else PARTS
+            for name, part in zip(SENSORS[sensor], axis_parts, strict=True):
                 channels[place[name]], order[place[name]] = channel(sensor, part)
-        for added, source in (channel(*size) for size in _SIZES * self.principal if size in made):
+        for added, source in (channel(*size) for size in _SIZES if self.principal and size in made):
             channels.append(added)
             order.append(source)
         rows = [place[name] for sensor in sensors for name in SENSORS[sensor]]
@@ -88,5 +88,5 @@ def _swings(centred: torch.Tensor, up: torch.Tensor) -> torch.Tensor:
     longest = rows.square().sum(dim=3, keepdim=True).argmax(dim=2, keepdim=True)
     major = nn.functional.normalize(rows.gather(2, longest.expand(-1, -1, 1, 3)), dim=3, eps=1e-18)
     axes = torch.cat([major, torch.linalg.cross(up.mT.expand_as(major), major)], dim=2)
-    # Fading out keeps rounding from choosing the axes where there are none.
+    # Without a clear main axis the output fades to 0, so that rounding cannot choose one.
     return axes @ flat * (excess / (excess + _NO_DIRECTION * half + 1e-30))

@@ -46,7 +46,7 @@ class RecurrenceImage(TileImage):
 def _shade(plot: torch.Tensor, typical: torch.Tensor) -> torch.Tensor:
     if plot.dtype == torch.bool:
         return torch.where(plot, -1.5, 1.5)
-    # A logarithm keeps the amplitude, from a waiting train to a runner, which a threshold loses.
+    # Log distances keep the amplitude, from a train at rest to a runner; a threshold loses it.
     return plot.div_(typical).add_(_NOISE_FLOOR).log_().add_(1).div_(1.5)
 
 

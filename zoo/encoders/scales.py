@@ -44,17 +44,19 @@ def scale_statistics(scaled: torch.Tensor) -> torch.Tensor:
     sizes = steps.abs()
     columns = [last, median, last - median]
     for part in (span(near, far) for near, far in _SEGMENTS):
-        own = scaled[..., part]
-        columns += [value - median for value in (own.mean(2), own.amin(2), own.amax(2))]
+        segment = scaled[..., part]
+        columns += [value - median for value in (segment.mean(2), segment.amin(2), segment.amax(2))]
         columns.append(sizes[..., part].mean(2))
     for part in (span(0, tail) for tail in _TAILS):
-        own, step = scaled[..., part], steps[..., part]
-        low, high = own.amin(2), own.amax(2)
-        columns += [low, high, high - low, deviation(own), step.amin(2), step.amax(2)]
-        columns.append(last - own[..., 0])
+        segment, step = scaled[..., part], steps[..., part]
+        low, high = segment.amin(2), segment.amax(2)
+        columns += [low, high, high - low, deviation(segment), step.amin(2), step.amax(2)]
+        columns.append(last - segment[..., 0])
     for part in (span(0, tail) for tail in _TIMED_TAILS):
-        own = scaled[..., part]
-        columns += [at.float() for at in (own.argmin(2), own.argmax(2), sizes[..., part].argmax(2))]
+        segment = scaled[..., part]
+        columns += [
+            at.float() for at in (segment.argmin(2), segment.argmax(2), sizes[..., part].argmax(2))
+        ]
     return torch.stack(columns, dim=2).flatten(1)
 
 

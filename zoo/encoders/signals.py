@@ -70,8 +70,8 @@ class ScaledSignals(Encoder):
 class UnitFrames(Encoder):
     """Raw windows to (n, len(names), samples), each divided by its own root mean square.
 
-    That takes away how hard an impact was. The axes of a sensor keep their proportions. Sensors are
-    evened out by half, so that a weak one is heard, and a silent one is not blown up.
+    That removes the strength of an impact. The axes of a sensor keep their proportions. Each sensor
+    is divided by the square root of its own size, so a weak one counts and noise stays small.
     """
 
     gains: torch.Tensor
@@ -94,9 +94,8 @@ class UnitFrames(Encoder):
             torch.arange(length) - torch.arange(length)[:, None],
         )
         past = ((1 - kept) * kept ** (lags - 1.0).clamp(min=0)).triu(1)
-        past[0] += (1 - past.sum(dim=0)) * bool(
-            high_pass
-        )  # the first sample stands for earlier ones
+        if high_pass:  # the first sample stands for earlier ones
+            past[0] += 1 - past.sum(dim=0)
         self.register_buffer("filter", (torch.eye(length) - past)[:, -samples:], False)
 
     @property

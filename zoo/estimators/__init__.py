@@ -102,7 +102,7 @@ class Part(ABC):
 
     def licences(self) -> list[str]:
         """Of the pretrained weights within it, a sentence for each."""
-        return list(dict.fromkeys(own for child in self.children for own in child.licences()))
+        return list(dict.fromkeys(text for child in self.children for text in child.licences()))
 
 
 class Extractor(Part):

@@ -60,15 +60,17 @@ class Finetune(Neural):
                 f"model.source reads {', '.join(dropped)}, and fine-tuning keeps its channels. "
                 "Leave sampler.exclude and sampler.channels as they were, or train a new model."
             )
-        own = self.source.sampler.model_dump(include=spans)
-        return sampler.model_copy(update={**own, "signals": self.source.sampler.fitted})
+        inherited = self.source.sampler.model_dump(include=spans)
+        return sampler.model_copy(update={**inherited, "signals": self.source.sampler.fitted})
 
     def _start(self, train: Windows) -> None:
         """Scales and codes stay as they are. Other classes get a new last layer."""
         state, earlier = self.network.state_dict(), self.earlier.network
         names = getattr(train.index["target"].dtype, "categories", ())[: train.classes]
         same = self.same_task and tuple(names) == getattr(self.source.task, "names", ())
-        last = {id(own) for layer in earlier.last_layers() for own in layer.parameters()}
+        last = {
+            id(parameter) for layer in earlier.last_layers() for parameter in layer.parameters()
+        }
         kept = earlier.state_dict(keep_vars=True).items()
         self.network.load_state_dict(state | {k: v for k, v in kept if same or id(v) not in last})
         self.network.objective.start([] if same else self.network.last_layers(), train)

@@ -18,7 +18,9 @@ class NeighboursSettings(Settings):
 def nearest_by_class(distances: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     """(queries, templates) to (queries, classes): the mean over each class's `count` nearest."""
     classes = (distances[:, labels == label] for label in range(labels.max() + 1))
-    return np.stack([np.sort(own, axis=1)[:, :count].mean(axis=1) for own in classes], axis=1)
+    return np.stack(
+        [np.sort(of_class, axis=1)[:, :count].mean(axis=1) for of_class in classes], axis=1
+    )
 
 
 class Neighbours(Warping):

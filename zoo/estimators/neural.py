@@ -152,8 +152,8 @@ class Neural(Estimator, Extractor):
     def describe(self) -> str:
         again = " It was then trained again, with the validation groups."
         earlier = self.recipe.get("fine_tuned")
-        tuned = f" It was fine-tuned from a roadzoo model of {earlier} data." * bool(earlier)
-        return self.network.describe() + tuned + again * self.recipe["refit"]
+        tuned = f" It was fine-tuned from a roadzoo model of {earlier} data." if earlier else ""
+        return self.network.describe() + tuned + (again if self.recipe["refit"] else "")
 
     @property
     def fine_tuned(self) -> bool:
@@ -175,7 +175,7 @@ class Neural(Estimator, Extractor):
         with explaining_gpu_errors(), repeatable():
             for batch in windows.batches(self._inference.batch_size(device)):
                 part = work(torch.from_numpy(batch).to(device)).cpu().numpy()
-                # Small arrays kept between large ones would stop the heap from being used again.
+                # One output array: a list of small ones would fragment the heap.
                 found = found if start else np.empty((len(windows), *part.shape[1:]), np.float32)
                 found[start : start + len(part)] = part
                 start += len(part)

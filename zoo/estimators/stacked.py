@@ -50,7 +50,7 @@ class Stacked(Estimator):
                 "This task has no consecutive windows. Use stack=ensemble, or stack.windows=1."
             )
         configs = [alone, *(with_model(alone, name) for name in settings.others)]
-        return cls(settings, [build_estimator(own) for own in configs])
+        return cls(settings, [build_estimator(base) for base in configs])
 
     @property
     def past_windows(self) -> int:
@@ -98,7 +98,7 @@ class Stacked(Estimator):
         wanted, past = windows.with_past(self.settings.windows)
         scores = [base.predict(wanted) for base in self.bases]
         combined = self._combine(np.stack(scores, axis=1)[past])
-        return [combined, *(own[past[:, -1]] for own in scores)]
+        return [combined, *(base_scores[past[:, -1]] for base_scores in scores)]
 
     def embed(self, windows: Windows) -> np.ndarray:
         return np.concatenate([base.embed(windows) for base in self.bases], axis=1)
@@ -165,8 +165,8 @@ class Stacked(Estimator):
 
     def _combine(self, scores: np.ndarray) -> np.ndarray:
         if not self.forest and self.settings.geometric and scores.ndim == 4:
-            chances = np.exp(np.log(scores.clip(min=_SUREST)).mean(axis=(1, 2)))
-            return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+            probabilities = np.exp(np.log(scores.clip(min=_SUREST)).mean(axis=(1, 2)))
+            return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
         if not self.forest:
             return np.asarray(scores.mean(axis=(1, 2)))
         return self.forest.scores(_features(scores), scores.shape[-1])

@@ -46,7 +46,7 @@ class Tabular(Estimator):
         configs = [config, *(with_model(config, name) | shared for name in others)]
         if config["features"]["keep"] and all(c["model"]["estimator"] == "neural" for c in configs):
             raise UserError("features.keep thins an encoder's features, not those of a network.")
-        return cls(classifier, [_extractor(own) for own in configs])
+        return cls(classifier, [_extractor(source) for source in configs])
 
     @property
     def name(self) -> str:
@@ -86,7 +86,9 @@ class Tabular(Estimator):
         return scores
 
     def _known(self, train: Windows) -> Labelled:
-        return Labelled(_beside([own.training_features(train) for own in self.sources]), train)
+        return Labelled(
+            _beside([source.training_features(train) for source in self.sources]), train
+        )
 
     def predict(self, windows: Windows) -> np.ndarray:
         parts = windows.parts(_WINDOWS_AT_ONCE)
@@ -125,7 +127,7 @@ def _beside(features: list[np.ndarray]) -> np.ndarray:
 
 
 def _extractor(config: Mapping[str, Any]) -> Extractor:
-    """A classifier on an encoder lends that encoder's features."""
+    """Of a model that is a classifier on an encoder, only the encoder is used."""
     kind = config["model"]["estimator"]
     extractor: Extractor = find_part(
         "encoded" if kind == "tabular" else kind, Extractor

@@ -52,7 +52,8 @@ class Templates(Warping):
 
     @property
     def channels(self) -> list[str]:
-        return [*self.settings.channels, *[self.settings.rotation_channel] * self.settings.rotation]
+        rotation = [self.settings.rotation_channel] if self.settings.rotation else []
+        return [*self.settings.channels, *rotation]
 
     def frames(self, raw: np.ndarray) -> np.ndarray:
         if lacking := [name for name in self.channels if name not in self.encoder.names]:
@@ -65,11 +66,11 @@ class Templates(Warping):
         train = train.take(train.sample_rows(_MOST_CANDIDATES * train.classes, seed))
         settings, frames, chosen = self.settings, self.frames(train[:]), []
         for label in range(train.classes):
-            own = most_typical(frames[train.target == label], settings.count, settings.prune)
+            typical = most_typical(frames[train.target == label], settings.count, settings.prune)
             merge = {"mean": np.mean, "median": np.median}.get(settings.method)
-            chosen.append(merge(own, axis=0, keepdims=True) if merge else own)  # type: ignore[operator]
+            chosen.append(merge(typical, axis=0, keepdims=True) if merge else typical)  # type: ignore[operator]
         self.templates = np.concatenate(chosen)
-        self.labels = np.repeat(np.arange(train.classes), [len(own) for own in chosen])
+        self.labels = np.repeat(np.arange(train.classes), [len(typical) for typical in chosen])
 
     def class_distances(self, frames: np.ndarray) -> np.ndarray:
         return nearest_by_class(ratio_norms(frames, self.templates), self.labels, 1)

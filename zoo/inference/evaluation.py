@@ -25,14 +25,14 @@ def evaluate(
         return spellings.setdefault(group_key(name), name) if name else recording.name
 
     for lot in lots:
-        recordings = [replace(own, group=group_of(own)) for own in lot]
+        recordings = [replace(each, group=group_of(each)) for each in lot]
         notes[TRAINED_ON] += model.sampler.count_trained_on(recordings)
         windows = model.task.label(model.sampler(recordings, notes), recordings)
         windows = windows.usable(notes, f"{model.task.unit} left out")
-        labelled = [own for own in recordings if own.events is not None]
+        labelled = [each for each in recordings if each.events is not None]
         known = windows.index["target"].notna()
         if model.task.scores_unlabelled:
-            known = windows.index["recording"].isin([own.name for own in labelled])
+            known = windows.index["recording"].isin([each.name for each in labelled])
         notes[f"{model.task.unit} without a label left out"] += int((~known).sum())
         windows = windows.take(known.to_numpy())
         frames.append(with_missed(model.tabulate(windows), model.task.missed(windows, labelled)))

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 SIMULATED = "The model was trained on simulated data."
 _ROWS_AT_ONCE = 20_000
-_GRAVE = re.compile(
+_SERIOUS = re.compile(
     ", since |taken as missing|restarts|trained on|far outside"
 )  # notes that change an answer
 
@@ -37,7 +37,16 @@ Input: TypeAlias = str | PathLike[str] | pd.DataFrame | np.ndarray
 
 
 class Model(Pipeline):
-    """A trained model, as `zoo.load` gives it."""
+    """A trained model, as `zoo.load` gives it.
+
+    Attributes:
+        reader: reads the input files.
+        sampler: converts and checks the signals, and cuts windows. `sampler.signals` lists the
+            channels, their units and the rate.
+        task: turns scores into answers, with the classes or the calibration.
+        estimator: gives the scores.
+        simulated: whether the training data was.
+    """
 
     def predict(
         self,
@@ -62,12 +71,12 @@ class Model(Pipeline):
         """
         refusals: list[UserError] = []
 
-        def heard(error: UserError) -> None:
+        def record(error: UserError) -> None:
             refuse(error)
             refusals.append(error)
 
         with self._reading(notes, settings) as (model, counted):
-            found = model._predict(source, counted, advance, heard)
+            found = model._predict(source, counted, advance, record)
             frames = [frame for _, frame in found if frame is not None]
         if not frames and not refusals:
             raise UserError(f"No recording is long enough: a window needs {self.sampler.needs()}.")
@@ -167,7 +176,7 @@ class Model(Pipeline):
                 notes.update(counted)
         if settings:
             model.reader.require_settings_used(counted)
-        told = [f"{what}: {n:,}" for what, n in (+counted).items() if _GRAVE.search(what)]
+        told = [f"{what}: {n:,}" for what, n in (+counted).items() if _SERIOUS.search(what)]
         for text in [*([SIMULATED] if self.simulated else []), *(told if notes is None else [])]:
             warnings.warn(text, ResultWarning, stacklevel=4)
 
@@ -179,8 +188,8 @@ class Model(Pipeline):
         path = Path(source).expanduser()
         written = {str(path): fspath(source)}  # a Path drops "./" and a closing slash
         return (
-            replace(own, name=written.get(own.name, own.name))
-            for own in self.reader.read(path, notes, refuse)
+            replace(recording, name=written.get(recording.name, recording.name))
+            for recording in self.reader.read(path, notes, refuse)
         )
 
     def _in_pieces(self, source: Input, notes: Notes) -> pd.DataFrame | None:
@@ -205,7 +214,7 @@ class Model(Pipeline):
         except UserError:
             return None
         frame = stream.table(found)
-        if frame["score"].isna().all() and any(map(_GRAVE.search, +stream.notes)):
+        if frame["score"].isna().all() and any(map(_SERIOUS.search, +stream.notes)):
             return None
         notes.update(stream.notes)
         return frame
@@ -237,19 +246,19 @@ class Model(Pipeline):
             else:
                 windows = self.task.label(self.sampler(some, notes, refuse=refuse), some)
             if PROBLEM in windows.index:
-                windows = windows if given else self._without_hopeless(windows, refuse)
+                windows = windows if given else self._without_unusable_recordings(windows, refuse)
                 count_problems(windows.index[PROBLEM], notes, f"{self.task.unit} without a score")
             yield some, windows
 
-    def _without_hopeless(self, windows: Windows, refuse: Refuse) -> Windows:
+    def _without_unusable_recordings(self, windows: Windows, refuse: Refuse) -> Windows:
         """Refuses each recording in which no window is usable."""
         index = windows.index
         names = index["recording"] if "recording" in index else pd.Series("", index.index)
-        hopeless = index[PROBLEM].notna().groupby(names).transform("all")
-        for name, problems in index[PROBLEM][hopeless].groupby(names, sort=False):
+        unusable = index[PROBLEM].notna().groupby(names).transform("all")
+        for name, problems in index[PROBLEM][unusable].groupby(names, sort=False):
             what = f"Recording {name}" if name else "The table"
             refuse(UserError(f"{what} has no usable data: {problems.mode()[0]}."))
-        return windows.take(~hopeless.to_numpy())
+        return windows.take(~unusable.to_numpy())
 
 
 def _chunks(recordings: Iterable[Recording]) -> Iterator[Sequence[Recording]]:

@@ -25,7 +25,16 @@ def _blank_index(windows: int) -> pd.DataFrame:
 
 
 class Stream:
-    """Follows one recording. Rows of another, where the format names it, start afresh."""
+    """Predicts on one recording as its rows arrive. `Model.stream` makes one.
+
+    If the format names its recordings, rows of another one start a new stream.
+
+    Args:
+        model: a trained model of a task on signals.
+
+    Attributes:
+        notes: what was skipped or repaired, and how often.
+    """
 
     def __init__(self, model: Pipeline) -> None:
         if not isinstance(model.sampler, SignalSampler):
@@ -89,6 +98,6 @@ class Stream:
     def _unanswered(self, count: int) -> Answers:
         columns = self.table([]).drop(columns=["recording", "time_s"])
         kinds = {
-            name: float if own.kind in "fi" else object for name, own in columns.dtypes.items()
+            name: float if dtype.kind in "fi" else object for name, dtype in columns.dtypes.items()
         }
         return {name: np.full(count, np.nan, kind) for name, kind in kinds.items()}

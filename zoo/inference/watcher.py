@@ -58,13 +58,13 @@ class Watcher:
                 self.notes[MALFORMED] += 1
             else:
                 rows[name].append(row)
-        for name, own in rows.items():
+        for name, received in rows.items():
             # A sender takes a place only once it has sent a good row, or what may be a header.
             sender = self._senders.get(name) or self._new_sender()
             if name not in self._senders and not self._has_room():
-                self.notes[TURNED_AWAY] += len(own)
+                self.notes[TURNED_AWAY] += len(received)
                 continue
-            for _, alike in groupby(own, type):
+            for _, alike in groupby(received, type):
                 self._read(name, sender, [row for row in alike if self._is_data(sender, row)])
             if sender.started or sender.head:
                 sender.heard_s, self._senders[name] = time.monotonic(), sender
@@ -142,7 +142,10 @@ class Watcher:
             del columns["recording"]
             cells = [column.tolist() for column in columns.values()]
             if PROBLEM in columns:
-                cells = [[None if pd.isna(cell) else cell for cell in own] for own in cells]
+                cells = [
+                    [None if pd.isna(cell) else cell for cell in values_of_column]
+                    for values_of_column in cells
+                ]
                 self._warn_once(name, sender, PROBLEM, f"no score while {columns[PROBLEM][0]}.")
             values = zip(*cells, strict=True)
             lines = [{"sender": name, **dict(zip(columns, row, strict=True))} for row in values]

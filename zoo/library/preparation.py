@@ -69,10 +69,10 @@ def _pack(source: Source, dataset: Dataset, notes: Notes) -> Arrays:
             "time_s": [put(recording.time_s), len(recording.time_s)],
             "events": recording.events and list(map(astuple, recording.events)),
             "signals": {
-                name: [put(own.codes), own.names]
-                if isinstance(own, Categories)
-                else [put(own), None]
-                for name, own in recording.signals.items()
+                name: [put(values.codes), values.names]
+                if isinstance(values, Categories)
+                else [put(values), None]
+                for name, values in recording.signals.items()
             },
         }
         for recording in dataset.recordings
@@ -92,21 +92,21 @@ def _unpack(arrays: Arrays, asked: Source) -> tuple[Source, Dataset, Notes]:
         return arrays[kind][used[kind] - count : used[kind]]
 
     recordings = []
-    for own in described:
-        time_s, events = take(*own["time_s"]), own["events"]
+    for entry in described:
+        time_s, events = take(*entry["time_s"]), entry["events"]
         signals: dict[str, np.ndarray | Categories] = {}
-        for name, (kind, names) in own["signals"].items():
+        for name, (kind, names) in entry["signals"].items():
             values = take(kind, len(time_s))
             signals[name] = values if names is None else Categories(values, tuple(names))
         recordings.append(
             replace(
-                Recording(**own),
+                Recording(**entry),
                 time_s=time_s,
                 signals=signals,
                 events=None if events is None else tuple(Event(*event) for event in events),
-                pauses_s=tuple(own["pauses_s"]),
-                assumed=tuple(own["assumed"]),
-                added=tuple(own["added"]),
+                pauses_s=tuple(entry["pauses_s"]),
+                assumed=tuple(entry["assumed"]),
+                added=tuple(entry["added"]),
             )
         )
     folds: Path | None = asked.folds_file if isinstance(asked, Reader) else None

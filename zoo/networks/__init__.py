@@ -50,7 +50,7 @@ class Network(nn.Module):
         return []
 
     def reduce_precision(self, reduced: bool) -> None:
-        """Use bfloat16 in the parts that bear it and gain from it."""
+        """Use bfloat16 in the parts where it is safe and faster."""
 
     @abstractmethod
     def describe(self) -> str:

@@ -12,7 +12,7 @@ from zoo.encoders.scaling import Scaler
 from zoo.encoders.statistics import STATISTICS, window_statistics
 from zoo.networks import Features, Network, NetworkSettings
 from zoo.networks.blocks import Blocks, FrozenBlocks, frozen_count
-from zoo.networks.heads import Head
+from zoo.networks.heads import HeadSettings
 from zoo.networks.objective import Objective
 from zoo.networks.small_maps import speed_up
 from zoo.runtime.process import without
@@ -28,7 +28,7 @@ class Backbone(NetworkSettings):
     stages: PositiveInt | None
     blocks: PositiveInt | None
     freeze: float = Field(ge=0, le=1)
-    head: Head
+    head: HeadSettings
 
     @field_validator("name")
     @classmethod

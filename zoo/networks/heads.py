@@ -11,7 +11,7 @@ from datamodules.settings import Settings
 _KNOTS = (0.5, 1.25, 2.0)
 
 
-class Head(Settings):
+class HeadSettings(Settings):
     """`model.head` in the config."""
 
     pooling: Literal["latest", "cells", "average"]

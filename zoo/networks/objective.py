@@ -58,8 +58,8 @@ class Objective(nn.Module):
         """(n,) losses of the mixed scores."""
         scores: torch.Tensor = self(raw)
         if self.classes:
-            chance = scores.gather(1, target[:, None])[:, 0]
-            return -chance.clamp(min=1e-7).log() * self.weights[target]
+            probability = scores.gather(1, target[:, None])[:, 0]
+            return -probability.clamp(min=1e-7).log() * self.weights[target]
         return (scores - target).square()
 
     def _values(self, raw: torch.Tensor) -> torch.Tensor:

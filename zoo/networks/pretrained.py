@@ -81,7 +81,7 @@ class Pretrained:
 
     @torch.no_grad()
     def _fit_to(self, size: tuple[int, int]) -> tuple[torch.Size, int]:
-        """Enlarge an image that poolings would wear down to nothing. Also finds the largest map."""
+        """Enlarge an image that is too small for the poolings. Also finds the largest map."""
         chain, sizes = nn.Sequential(*self.blocks).eval(), [3 * size[0] * size[1]]
         hooks = [
             module.register_forward_hook(lambda _, __, output: sizes.append(output.numel()))
@@ -104,7 +104,7 @@ class Pretrained:
 
 
 def _is_plain(module: nn.Module) -> bool:
-    """Whether all that it holds itself can be made afresh."""
+    """Whether its parameters and buffers can all be initialised again."""
     holds = [*module.parameters(recurse=False), *module.buffers(recurse=False)]
     return not holds or isinstance(module, nn.Conv2d | nn.BatchNorm2d | nn.Linear)
 

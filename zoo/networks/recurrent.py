@@ -18,7 +18,7 @@ class Recurrent(Scratch):
 
     @property
     def title(self) -> str:
-        return "bi" * self.bidirectional + self.cell
+        return f"bi{self.cell}" if self.bidirectional else self.cell
 
     def body(self, shape: tuple[int, ...]) -> nn.Module:
         steps = Steps(shape, self.steps)

@@ -102,8 +102,10 @@ def _traced(network: Any, size: tuple[int, int]) -> Stages | None:
     names = [f"{parts[module]}." for module, _, _ in calls]
     ends = {len(calls)}
     for info in list(network.feature_info)[:-1]:
-        own = f"{info['module']}."
-        ends.add(max(n + 1 for n, x in enumerate(names) if x.startswith(own) or own.startswith(x)))
+        prefix = f"{info['module']}."
+        ends.add(
+            max(n + 1 for n, x in enumerate(names) if x.startswith(prefix) or prefix.startswith(x))
+        )
     return [[module for module, _, _ in calls[a:b]] for a, b in pairwise([0, *sorted(ends)])]
 
 
@@ -113,7 +115,7 @@ class _Tokens(nn.Module):
     def __init__(self, network: Any) -> None:
         super().__init__()
         before = ("patch_embed", "pos_drop", "patch_drop", "norm_pre")
-        replaced: dict[int, Any] = {id(own): own for own in network.parameters()}
+        replaced: dict[int, Any] = {id(parameter): parameter for parameter in network.parameters()}
         for name, child in network.named_children():
             replaced[id(child)] = child if name in before else nn.Identity()
         self.network = copy.deepcopy(network, replaced)

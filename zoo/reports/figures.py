@@ -53,7 +53,7 @@ class Evidence:
     predict: Callable[[Windows], np.ndarray]
 
     @property
-    def own(self) -> pd.DataFrame:
+    def of_model(self) -> pd.DataFrame:
         return next(iter(self.predictions.values()))
 
 
@@ -92,7 +92,7 @@ def ranking(title: str, caption: str, values: Mapping[str, float], measure: str)
     axes.locator_params(axis="x", nbins=4)
     axes.margins(x=0.15)
     axes.grid(False, axis="y")
-    more = f" Of {len(names)}, the first {len(shown)} are drawn." * (len(names) > len(shown))
+    more = f" Of {len(names)}, the first {len(shown)} are drawn." if names != shown else ""
     return Figure(title, f"{caption} Highest: {'; '.join(names[:6])}.{more}", drawing)
 
 

@@ -1,4 +1,4 @@
-"""The images that a network is given, and the channels that it heeds."""
+"""The images that a network is given, and the channels that it responds to."""
 
 import matplotlib.figure
 import numpy as np
@@ -22,7 +22,7 @@ def jacobian(network: Network, test: Windows) -> list[Figure]:
     estimated = "" if network.encoder.smooth else ", estimated by finite differences"
     caption = (
         "How much the network's output moves with one scaled sample of each channel, on a sample "
-        f"of windows{estimated}. It shows what the network heeds, not what causes an event."
+        f"of windows{estimated}. It shows what the network responds to, not what causes an event."
     )
     scores = jacobian_scores(network, test)
     return [ranking("Jacobian score of each channel", caption, scores, "mean absolute derivative")]

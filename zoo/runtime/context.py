@@ -1,4 +1,4 @@
-"""What a run lends to whatever it fits."""
+"""What a run passes to each estimator that it fits."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -14,16 +14,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Context:
-    """What a run lends to an estimator while it fits."""
+    """The folder, seed and services that an estimator uses while it fits."""
 
     folder: Path  # for checkpoints; what an unfinished fit left here is picked up
     seed: int
     progress: Progress = field(default_factory=lambda: Progress(quiet=True))
     logger: "Logger | None" = None
     cache: Cache = field(default_factory=Cache)
-    report: Callable[[int, float], None] | None = (
-        None  # hears each step's validation loss; may raise
-    )
+    report: Callable[[int, float], None] | None = None  # called with each validation loss
     final: bool = True  # False: only the validation scores are wanted, so nothing is refitted
     # Makes the user's Lightning callbacks anew for a training that saves in the given folder.
     callbacks: Callable[[Path], list[Any]] = lambda _: []
@@ -36,5 +34,5 @@ class Context:
 
     def child(self, name: str, first: bool) -> "Context":
         """For a part of an estimator. Curves and pruning follow the first part alone."""
-        own = replace(self, folder=self.folder / name)
-        return own if first else replace(own, logger=None, report=None)
+        inner = replace(self, folder=self.folder / name)
+        return inner if first else replace(inner, logger=None, report=None)

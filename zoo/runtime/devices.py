@@ -45,7 +45,7 @@ def has_gpu() -> bool:
     with warnings.catch_warnings(record=True, action="always") as complaints:
         counted = torch.cuda.is_available() or torch.cuda.device_count()
     driver = shutil.which("nvidia-smi") and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
-    return bool(counted or driver or any("CUDA" in str(own.message) for own in complaints))
+    return bool(counted or driver or any("CUDA" in str(warning.message) for warning in complaints))
 
 
 def gpu_problem(index: int) -> str | None:

@@ -21,7 +21,7 @@ class BinaryTask(Task):
 
     @staticmethod
     @abstractmethod
-    def merit(hits: Count, alarms: Count, misses: Count, calm: Count) -> np.ndarray:
+    def merit(tp: Count, fp: Count, fn: Count, tn: Count) -> np.ndarray:
         """What the threshold is chosen for."""
 
     @property
@@ -45,8 +45,11 @@ class BinaryTask(Task):
         return self.calibrated(scores[:, 1])
 
     def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
-        chances = self.calibrated(scores[:, 1])
-        return {"score": chances, "prediction": (chances >= self.calibrated.threshold).astype(int)}
+        probabilities = self.calibrated(scores[:, 1])
+        return {
+            "score": probabilities,
+            "prediction": (probabilities >= self.calibrated.threshold).astype(int),
+        }
 
     def _with_decision(self, scores: np.ndarray, truth: pd.DataFrame) -> Self:
         return self.model_copy(update={"decision": Decision.fit(scores[:, 1], truth, self.merit)})

@@ -66,34 +66,34 @@ class Decision(Settings):
 
     @classmethod
     def fit(
-        cls, chances: np.ndarray, truth: pd.DataFrame, merit: Callable[..., np.ndarray]
+        cls, probabilities: np.ndarray, truth: pd.DataFrame, merit: Callable[..., np.ndarray]
     ) -> Self:
         """`truth` has a `target` and a `group` for each chance.
 
         `merit` scores arrays of true and false positives, and of false and true negatives.
 
         The threshold is the best by the counts that the calibrated probabilities lead one to
-        expect. By the counts themselves, it would follow the luck of a few validation groups.
+        expect. The observed counts of a few validation groups would be too noisy.
         """
         target = truth["target"].to_numpy(int)
-        slope, offset = fit_logistic(_log_odds(chances), target, np.ones(len(chances)))
+        slope, offset = fit_logistic(_log_odds(probabilities), target, np.ones(len(probabilities)))
         # The model has learned the base rate from many more groups than these.
         groups = truth["group"].nunique()
         trust = groups / (groups + _PRIOR_GROUPS)
         slope, offset = 1 + trust * (slope - 1), trust * offset
-        calibrated = np.sort(cls(slope=slope, offset=offset, threshold=0)(chances))[::-1]
-        hits, alarms = calibrated.cumsum(), (1 - calibrated).cumsum()
-        merits = merit(hits, alarms, hits[-1] - hits, alarms[-1] - alarms)
+        calibrated = np.sort(cls(slope=slope, offset=offset, threshold=0)(probabilities))[::-1]
+        tp, fp = calibrated.cumsum(), (1 - calibrated).cumsum()
+        merits = merit(tp, fp, tp[-1] - tp, fp[-1] - fp)
         cuts = np.flatnonzero(np.diff(calibrated) < 0)
         if not len(cuts):
             return cls(slope=slope, offset=offset, threshold=0.5)
         best = cuts[merits[cuts].argmax()]
         return cls(slope=slope, offset=offset, threshold=float(calibrated[best : best + 2].mean()))
 
-    def __call__(self, chances: Array) -> Array:
+    def __call__(self, probabilities: Array) -> Array:
         """Of arrays and tensors alike. The odds against may overflow to infinity, which gives 0."""
         with np.errstate(over="ignore"):
-            against = ((1 - chances + _MARGIN) / (chances + _MARGIN)) ** self.slope
+            against = ((1 - probabilities + _MARGIN) / (probabilities + _MARGIN)) ** self.slope
         calibrated: Array = 1 / (1 + against * math.exp(-self.offset))
         return calibrated
 
@@ -124,5 +124,5 @@ def fit_logistic(
     return float(slope), float(offset)
 
 
-def _log_odds(chances: np.ndarray) -> np.ndarray:
-    return np.asarray(np.log((chances + _MARGIN) / (1 - chances + _MARGIN)))
+def _log_odds(probabilities: np.ndarray) -> np.ndarray:
+    return np.asarray(np.log((probabilities + _MARGIN) / (1 - probabilities + _MARGIN)))

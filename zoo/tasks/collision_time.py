@@ -151,10 +151,10 @@ class CollisionTime(GroupedTask):
     def examples(self, windows: Windows) -> Windows:
         """One recording's first window, and some as it nears the highest target."""
         names, last = windows.index["recording"], len(windows) - 1 - windows.target[::-1].argmax()
-        own = np.flatnonzero((names == names.iloc[last]).to_numpy()[: last + 1])
-        rising = own[windows.target[own] > 0]
+        of_recording = np.flatnonzero((names == names.iloc[last]).to_numpy()[: last + 1])
+        rising = of_recording[windows.target[of_recording] > 0]
         rising = rising[np.linspace(0, len(rising) - 1, 4).astype(int)]
-        chosen = windows.take(np.unique([own[0], *rising]))
+        chosen = windows.take(np.unique([of_recording[0], *rising]))
         rows = chosen.index.itertuples()
         captions = [f"{row.time_s:g} s, target {row.target:.2f}" for row in rows]
         return replace(chosen, index=chosen.index.assign(caption=captions))

@@ -53,8 +53,9 @@ class CrashDetection(BinaryTask, GroupedTask):
 
     @property
     def caveat(self) -> str:
-        ahead = f", with {self.look_ahead_s:g} s of look-ahead" * bool(self.look_ahead_s)
-        return ", crashes only" * self.crashes_only + ahead + super().caveat
+        only = ", crashes only" if self.crashes_only else ""
+        ahead = f", with {self.look_ahead_s:g} s of look-ahead" if self.look_ahead_s else ""
+        return only + ahead + super().caveat
 
     def suits(self, recordings: Sequence[Recording]) -> Fit:
         listed = (*self.crashes, *self.near_crashes)
@@ -105,17 +106,19 @@ class CrashDetection(BinaryTask, GroupedTask):
             )
 
     def scorer(self, predictions: pd.DataFrame) -> Scorer:
-        target, said = predictions[["target", "prediction"]].to_numpy(bool).T
-        counts, precision = metrics.counter(target, said), metrics.precision_curve(predictions)
+        target, predicted = predictions[["target", "prediction"]].to_numpy(bool).T
+        counts, precision = metrics.counter(target, predicted), metrics.precision_curve(predictions)
         alone = predictions["near_crash_recording"].to_numpy() == 0
         events = predictions.assign(row=range(len(target))).groupby(["recording", "event_start_s"])
         first, found = events["row"].first().to_numpy(), events["prediction"].max().to_numpy()
 
         def scores(weight: np.ndarray) -> dict[str, float]:
-            own, total = counts(weight * alone), weight[first].sum()
+            crashes, total = counts(weight * alone), weight[first].sum()
             return {
                 "macro_f1": float(metrics.macro_f1(*counts(weight))),
-                "macro_f1_crashes": float(metrics.macro_f1(*own)) if own[0] + own[2] else np.nan,
+                "macro_f1_crashes": float(metrics.macro_f1(*crashes))
+                if crashes[0] + crashes[2]
+                else np.nan,
                 "event_recall": weight[first] @ found / total if total else np.nan,
                 "average_precision": precision(weight),
             }

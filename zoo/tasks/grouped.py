@@ -28,7 +28,7 @@ class GroupedTask(Task):
     def remarks(self, data: Prepared) -> list[str]:
         if not self.named_columns:
             return []
-        trained, tested = (set(own.index["target"].dropna()) for own in (data.train, data.test))
+        trained, tested = (set(part.index["target"].dropna()) for part in (data.train, data.test))
         tested |= set() if data.missed is None else set(data.missed["target"])
         found = []
         if unseen := sorted(tested - trained):
@@ -61,12 +61,14 @@ class GroupedTask(Task):
 
         parts = {}
         for name, listed in asdict(groups).items():
-            own = windows.take(windows.index["group"].isin(listed).to_numpy())
+            item = windows.take(windows.index["group"].isin(listed).to_numpy())
             if name != "test" or not task.scores_unlabelled:
-                own = own.take(own.index["target"].notna().to_numpy())
-            if name != "test" and own.classes:
-                own = own.take(own.target < own.classes)  # nothing can be tuned for an unseen class
-            parts[name] = own
+                item = item.take(item.index["target"].notna().to_numpy())
+            if name != "test" and item.classes:
+                item = item.take(
+                    item.target < item.classes
+                )  # nothing can be tuned for an unseen class
+            parts[name] = item
             if name == "test" and final:
                 continue
             if not len(parts[name]):
@@ -84,7 +86,7 @@ class GroupedTask(Task):
         tested = [recording for group in groups.test for recording in members[group]]
         missed = task.missed(parts["test"], tested)
         reused = sampler.count_trained_on(recordings if final else tested)
-        sampler = sampler.having_seen(own for own in recordings if own.group not in groups.test)
+        sampler = sampler.having_seen(item for item in recordings if item.group not in groups.test)
         return Prepared(
             task, sampler, groups, dataset.fingerprint(), **parts, missed=missed, reused=reused
         )

@@ -35,7 +35,7 @@ def require_no_leak(
 ) -> None:
     """Stop at inputs that leak. The `measured` ones are judged only by where they are missing."""
     if leaks := find_leaks(train, set(map(column_name, allow)), measured):
-        excluded, kept = (",".join([*own, *leaks]) for own in (exclude, allow))
+        excluded, kept = (",".join([*listed, *leaks]) for listed in (exclude, allow))
         absent = [name for name, by_absence in leaks.items() if by_absence]
         how = f", by where {', '.join(absent)} {'is' if len(absent) == 1 else 'are'} missing"
         raise UserError(
@@ -129,7 +129,7 @@ class _Judge:
         """For each sample, the share of positives at its level in the other folds."""
         cell, size = level * _FOLDS + self.folds, (level.max() + 1) * _FOLDS
         tables = (np.bincount(cell, w, size).reshape(-1, _FOLDS) for w in (self.target, None))
-        hits, counts = (own.sum(axis=1)[level] - own[level, self.folds] for own in tables)
+        hits, counts = (table.sum(axis=1)[level] - table[level, self.folds] for table in tables)
         return np.asarray((hits + self.target.mean()) / (counts + 1))
 
     def gain(self, scores: np.ndarray) -> float:

@@ -62,13 +62,14 @@ class Lethality(BinaryTask):
         days = each[DATE].to_numpy() if DATE in table.signals else None
         dealt = split.rows(each[OUTCOME].to_numpy(), days, notes)
         rows = {
-            name: np.flatnonzero(np.isin(accident, own) & labelled) for name, own in dealt.items()
+            name: np.flatnonzero(np.isin(accident, chosen) & labelled)
+            for name, chosen in dealt.items()
         }
 
         def cut(sampler: RowSampler, notes: Notes) -> dict[str, Windows]:
             windows = self.label(sampler([table], notes), [table])
-            parts = {name: windows.take(own) for name, own in rows.items()}
-            return {name: own.usable(notes, "rows left out") for name, own in parts.items()}
+            parts = {name: windows.take(chosen) for name, chosen in rows.items()}
+            return {name: chosen.usable(notes, "rows left out") for name, chosen in parts.items()}
 
         # A final model knows the ranges and categories of all rows.
         final = split.fold == ALL
@@ -121,11 +122,11 @@ class Lethality(BinaryTask):
         precision = metrics.precision_curve(predictions)
 
         def scores(weight: np.ndarray) -> dict[str, float]:
-            own = counts(weight)
+            confusion = counts(weight)
             return {
                 "average_precision": precision(weight),
-                "f1": float(metrics.f1(*own)),
-                "kappa": metrics.kappa(*own),
+                "f1": float(metrics.f1(*confusion)),
+                "kappa": metrics.kappa(*confusion),
             }
 
         return scores

@@ -8,24 +8,24 @@ import pandas as pd
 Count = np.ndarray | float
 
 
-def counter(target: np.ndarray, said: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def counter(target: np.ndarray, predicted: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """From weights to true positives, false positives, false negatives and true negatives."""
-    cell = 2 * ~said + ~target
+    cell = 2 * ~predicted + ~target
     return lambda weight: np.bincount(cell, weight, minlength=4)
 
 
-def f1(hits: Count, alarms: Count, misses: Count, calm: Count) -> np.ndarray:
-    return np.asarray(2 * hits / np.maximum(2 * hits + alarms + misses, 1e-12))
+def f1(tp: Count, fp: Count, fn: Count, tn: Count) -> np.ndarray:
+    return np.asarray(2 * tp / np.maximum(2 * tp + fp + fn, 1e-12))
 
 
-def macro_f1(hits: Count, alarms: Count, misses: Count, calm: Count) -> np.ndarray:
-    return np.asarray(f1(hits, alarms, misses, calm) + f1(calm, misses, alarms, hits)) / 2
+def macro_f1(tp: Count, fp: Count, fn: Count, tn: Count) -> np.ndarray:
+    return np.asarray(f1(tp, fp, fn, tn) + f1(tn, fn, fp, tp)) / 2
 
 
-def kappa(hits: float, alarms: float, misses: float, calm: float) -> float:
+def kappa(tp: float, fp: float, fn: float, tn: float) -> float:
     """Cohen's."""
-    chance = (hits + alarms) * (alarms + calm) + (hits + misses) * (misses + calm)
-    return 2 * (hits * calm - alarms * misses) / chance if chance else np.nan
+    chance = (tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)
+    return 2 * (tp * tn - fp * fn) / chance if chance else np.nan
 
 
 def precision_curve(predictions: pd.DataFrame) -> Callable[[np.ndarray], float]:
@@ -36,11 +36,13 @@ def precision_curve(predictions: pd.DataFrame) -> Callable[[np.ndarray], float]:
     first_positive = np.searchsorted(positive, first)
 
     def average_precision(weight: np.ndarray) -> float:
-        own = weight[positive]
-        said, hits = (values[::-1].cumsum()[::-1] for values in (weight, own))
-        if not len(hits) or not hits[0]:
+        positive_weight = weight[positive]
+        predicted, tp = (values[::-1].cumsum()[::-1] for values in (weight, positive_weight))
+        if not len(tp) or not tp[0]:
             return np.nan
-        return float(own @ (hits[first_positive] / np.maximum(said[first], 1e-12)) / hits[0])
+        return float(
+            positive_weight @ (tp[first_positive] / np.maximum(predicted[first], 1e-12)) / tp[0]
+        )
 
     return average_precision
 
@@ -48,9 +50,14 @@ def precision_curve(predictions: pd.DataFrame) -> Callable[[np.ndarray], float]:
 def auc(positive: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float:
     """The area under the ROC curve, for rows in order of score. Ties count half."""
     level = np.cumsum(np.diff(score, prepend=score[0]) > 0)
-    hits, calm = np.bincount(level, weight * positive), np.bincount(level, weight * ~positive)
-    pairs = hits.sum() * calm.sum()
-    return float((hits * (calm.cumsum() - calm / 2)).sum() / pairs) if pairs else np.nan
+    positives, negatives = (
+        np.bincount(level, weight * positive),
+        np.bincount(level, weight * ~positive),
+    )
+    pairs = positives.sum() * negatives.sum()
+    return (
+        float((positives * (negatives.cumsum() - negatives / 2)).sum() / pairs) if pairs else np.nan
+    )
 
 
 def r2(target: np.ndarray, error: np.ndarray, weight: np.ndarray) -> float:

@@ -42,11 +42,14 @@ class Shapes(Settings):
         scales = [float(np.sqrt(np.square(frames[:, units == unit]).mean())) or 1 for unit in units]
         frames = _unit(frames, scales)
         bases = np.zeros((train.classes, 1 + _DIRECTIONS, frames.shape[1]))
-        for basis, own in zip(
+        for basis, of_class in zip(
             bases, (frames[train.target == n] for n in range(train.classes)), strict=True
         ):
-            basis[0], count = own.mean(axis=0), min(_DIRECTIONS, len(own) // _EVENTS_FOR_EACH)
-            directions = np.linalg.svd(own - basis[0], full_matrices=False)[2][:count]
+            basis[0], count = (
+                of_class.mean(axis=0),
+                min(_DIRECTIONS, len(of_class) // _EVENTS_FOR_EACH),
+            )
+            directions = np.linalg.svd(of_class - basis[0], full_matrices=False)[2][:count]
             basis[1 : 1 + len(directions)] = directions
         values = base64.b64encode(bases.astype("<f2").tobytes()).decode()
         shapes = cls(scales=tuple(scales), size=bases.shape, values=values, limit=1)

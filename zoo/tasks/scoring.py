@@ -34,7 +34,8 @@ class Score:
 def cells(scores: Mapping[str, Score], keys: Iterable[str]) -> list[str]:
     """Metrics that end in `_events` are counts."""
     return [
-        format(scores[key], "d" * key.endswith("_events")) if key in scores else "" for key in keys
+        format(scores[key], "d" if key.endswith("_events") else "") if key in scores else ""
+        for key in keys
     ]
 
 
@@ -76,9 +77,9 @@ def resample(task: Task, predictions: pd.DataFrame) -> tuple[pd.Series, pd.DataF
     whole = whole.reindex(list(task.headings)).dropna()
     if len(groups) < MIN_GROUPS:
         return whole, pd.DataFrame(columns=whole.index, dtype=float)
-    chances = np.full(len(groups), 1 / len(groups))
+    probabilities = np.full(len(groups), 1 / len(groups))
     random, draws = np.random.default_rng(0), _RESAMPLES // (1 if len(groups) < _MANY_GROUPS else 5)
-    counts = (random.multinomial(len(groups), chances).astype(float) for _ in range(draws))
+    counts = (random.multinomial(len(groups), probabilities).astype(float) for _ in range(draws))
     return whole, pd.DataFrame([metrics(count[member]) for count in counts])[whole.index]
 
 

@@ -74,8 +74,8 @@ class Vru(Classification):
     def scorer(self, predictions: pd.DataFrame) -> Scorer:
         general = super().scorer(predictions)
         vulnerable = predictions["mode"].isin(self.vulnerable).to_numpy()
-        said = ["vru"] if self.classes == "binary" else self.vulnerable
-        found = vulnerable & predictions["prediction"].isin(said).to_numpy()
+        predicted = ["vru"] if self.classes == "binary" else self.vulnerable
+        found = vulnerable & predictions["prediction"].isin(predicted).to_numpy()
 
         def metrics(weight: np.ndarray) -> dict[str, float]:
             at_risk = weight @ vulnerable

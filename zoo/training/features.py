@@ -115,8 +115,8 @@ def _unpacked(records: torch.Tensor, like: Features) -> Features:
     parts = records.split([part.nbytes for part in like], dim=1)
     return tuple(
         part.clone(memory_format=torch.contiguous_format)
-        .view(own.dtype)
-        .view(-1, *own.shape[1:])
+        .view(example.dtype)
+        .view(-1, *example.shape[1:])
         .movedim(-1, 1)
-        for part, own in zip(parts, like, strict=True)
+        for part, example in zip(parts, like, strict=True)
     )

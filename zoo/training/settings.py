@@ -87,9 +87,9 @@ class TrainingPlan:
             if not has_gpu():
                 return Choice(CPU)
             # All of a node's processes must agree, so one working GPU rules out the CPU.
-            own = gpu_problem(numbers[self._local_rank])
-            if own and all(map(gpu_problem, numbers)):
-                return Choice(CPU, own)
+            problem = gpu_problem(numbers[self._local_rank])
+            if problem and all(map(gpu_problem, numbers)):
+                return Choice(CPU, problem)
         return choose_device("cpu" if asked == "cpu" else f"cuda:{numbers[self._local_rank]}")
 
     @property

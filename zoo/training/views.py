@@ -9,8 +9,8 @@ from zoo.training.settings import Augment
 class Views:
     """Raw windows by position, on the device. Position `v * len(windows) + i` is view `v` of `i`.
 
-    View 0 is the window. The others shake each sensor harder or softer about its mean, and play the
-    window's end more slowly, as another phone and person might. Odd views are mirrored,
+    View 0 is the window. The others scale each sensor about its mean, and slow the window's end
+    down, as another phone and person might. Odd views are mirrored,
     and any view may lack some channels.
     """
 
@@ -19,7 +19,7 @@ class Views:
     ) -> None:
         augment = augment or Augment(views=0, gain=0, slow_down=0, drop=0, mirror=())
         self.count, self.views = len(windows), 1 + augment.views
-        self.identity = (*windows.identity, *[augment, seed] * bool(augment.views))
+        self.identity = (*windows.identity, *([augment, seed] if augment.views else []))
         self.every = torch.from_numpy(windows.values).to(device).unfold(0, windows.length, 1)
         self.starts = torch.from_numpy(windows.ends - (windows.length - 1)).to(device)
         channels = windows.signals.channels
@@ -45,17 +45,19 @@ class Views:
         windows = self.every[self.starts[rows % self.count]]
         if self.views == 1:
             return windows
-        own, last = (rows - self.count).clamp(min=0), windows.shape[2] - 1
+        variation, last = (rows - self.count).clamp(min=0), windows.shape[2] - 1
         before = slowed = windows
         if self.slows:
-            at = (last - self.speeds[own] * torch.arange(last, -1, -1, device=rows.device))[:, None]
+            at = (last - self.speeds[variation] * torch.arange(last, -1, -1, device=rows.device))[
+                :, None
+            ]
             before = windows.gather(2, at.floor().long().expand_as(windows))
             after = windows.gather(2, at.ceil().long().expand_as(windows))
             slowed = before.lerp(after, at.frac())
         mean = slowed.nanmean(dim=2, keepdim=True)
-        shaken = mean + (slowed - mean) * self.gains[own][:, self.sensor, None]
+        shaken = mean + (slowed - mean) * self.gains[variation][:, self.sensor, None]
         signs = self.signs.where((rows // self.count % 2 == 1)[:, None, None], 1)
         varied = torch.where(self.numeric, shaken * signs, before).masked_fill(
-            self.dropped[own], torch.nan
+            self.dropped[variation], torch.nan
         )
         return torch.where((rows < self.count)[:, None, None], windows, varied)

@@ -8,4 +8,4 @@ _MOST_CLASSES = 40  # a larger matrix cannot be read
 
 
 def figures(task: Classification, evidence: Evidence) -> list[Figure]:
-    return [confusion(evidence.own, task.names)] if len(task.names) <= _MOST_CLASSES else []
+    return [confusion(evidence.of_model, task.names)] if len(task.names) <= _MOST_CLASSES else []

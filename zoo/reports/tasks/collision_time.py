@@ -14,7 +14,7 @@ _FALSE_ALARM_SHARES = np.geomspace(0.002, 0.3, 30)
 
 def figures(task: CollisionTime, evidence: Evidence) -> list[Figure]:
     return [
-        approach(evidence.own, task.horizon_s),
+        approach(evidence.of_model, task.horizon_s),
         warnings(evidence.predictions, task.horizon_s),
     ]
 

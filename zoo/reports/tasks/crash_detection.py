@@ -12,12 +12,12 @@ _AROUND = 60  # windows on each side of what a panel is about
 
 
 def figures(task: CrashDetection, evidence: Evidence) -> list[Figure]:
-    own = evidence.own
+    predictions = evidence.of_model
     return [
         binary.precision_against_recall(evidence.predictions),
-        binary.reliability(own),
-        binary.outcomes(task, own),
-        timelines(own, task.calibrated.threshold),
+        binary.reliability(predictions),
+        binary.outcomes(task, predictions),
+        timelines(predictions, task.calibrated.threshold),
     ]
 
 

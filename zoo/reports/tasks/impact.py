@@ -19,14 +19,16 @@ _TRACE_S = 30
 
 
 def figures(task: Impact, evidence: Evidence) -> list[Figure]:
-    own = evidence.own.assign(prediction=evidence.own["prediction"].fillna("(missed)"))
-    labelled = own.dropna(subset="target").astype({"target": "str"})
+    predictions = evidence.of_model.assign(
+        prediction=evidence.of_model["prediction"].fillna("(missed)")
+    )
+    labelled = predictions.dropna(subset="target").astype({"target": "str"})
     others = sorted(set(labelled["prediction"]) - set(task.names))
     figures = [vehicle(labelled, task.names), confusion(labelled, [*task.names, *others])]
     return [
-        *figures * bool(len(labelled)),
+        *(figures if len(labelled) else []),
         typical_frames(evidence.data.train, task.names),
-        trace(evidence.data.test, own),
+        trace(evidence.data.test, predictions),
     ]
 
 
@@ -121,13 +123,15 @@ def templates(
 
 def trace(test: Windows, predictions: pd.DataFrame) -> Figure:
     """The half minute around the first error, or else the first impact."""
-    own = predictions.iloc[: len(test)]
-    wrong = (own["target"].astype(str) != own["prediction"]).to_numpy()
+    detections = predictions.iloc[: len(test)]
+    wrong = (detections["target"].astype(str) != detections["prediction"]).to_numpy()
     centre, rate_hz = int(wrong.argmax()), test.signals.rate_hz
-    name, centre_s = own[["recording", "time_s"]].iloc[centre]
+    name, centre_s = detections[["recording", "time_s"]].iloc[centre]
     # Those of the same stretch lie as many rows apart as their times say.
     apart_s = (test.ends - test.ends[centre]) / rate_hz
-    near = (own["recording"] == name) & np.isclose(own["time_s"] - centre_s, apart_s, atol=1e-3)
+    near = (detections["recording"] == name) & np.isclose(
+        detections["time_s"] - centre_s, apart_s, atol=1e-3
+    )
     near &= abs(apart_s) <= _TRACE_S / 2
     rows = np.arange(test.ends[near].min() - test.length + 1, test.ends[near].max() + 1)
     names = [channel.name for channel in test.signals.channels]
@@ -145,7 +149,7 @@ def trace(test: Windows, predictions: pd.DataFrame) -> Figure:
             label=channel,
         )
     top = abs(values).max()
-    for row, error in zip(own[near].itertuples(), wrong[near], strict=True):
+    for row, error in zip(detections[near].itertuples(), wrong[near], strict=True):
         colour = WRONG if error else "black"
         truth = "false" if pd.isna(row.target) else f"is {row.target}"
         text = f"{row.prediction}\n({truth})" if error else row.prediction

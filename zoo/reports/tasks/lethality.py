@@ -35,8 +35,8 @@ def figures(task: Lethality, evidence: Evidence) -> list[Figure]:
     tests = chi_squares(known)
     return [
         binary.precision_against_recall(evidence.predictions),
-        binary.reliability(evidence.own),
-        binary.outcomes(task, evidence.own),
+        binary.reliability(evidence.of_model),
+        binary.outcomes(task, evidence.of_model),
         chi_square_ranking(tests),
         permutation_importance(evidence.data.test, evidence.predict),
         rates_by_factor(known, list(tests.index)),
@@ -89,8 +89,8 @@ def permutation_importance(test: Windows, predict: Callable[[Windows], np.ndarra
     test = test.take(random.permutation(len(test))[:_PERMUTED_ROWS])
     values, rows = test.values[test.ends], np.arange(len(test))
 
-    def precision(own: np.ndarray) -> float:
-        scores = predict(replace(test, values=own, ends=rows, firsts=rows))[:, 1]
+    def precision(inputs: np.ndarray) -> float:
+        scores = predict(replace(test, values=inputs, ends=rows, firsts=rows))[:, 1]
         return float(average_precision_score(test.target, scores))
 
     factors = np.array([_TOGETHER.get(c.name, c.name) for c in test.signals.channels])
@@ -99,7 +99,7 @@ def permutation_importance(test: Windows, predict: Callable[[Windows], np.ndarra
         shuffled = (
             np.where(factors == factor, random.permutation(values), values) for _ in range(_REPEATS)
         )
-        losses[factor] = whole - float(np.mean([precision(own) for own in shuffled]))
+        losses[factor] = whole - float(np.mean([precision(inputs) for inputs in shuffled]))
     caption = (
         "What a model loses on its test fold when a factor is shuffled. Factors that overlap "
         "cover for each other."
@@ -173,10 +173,10 @@ def cluster_map(windows: Windows, centres: Sequence[tuple[float, float]]) -> lis
         axes.margins(0.15)
     for number, (north, east) in enumerate(centres, 1):
         if str(number) in rates.index:
-            own = rates.loc[str(number)]
+            counts_of_cluster = rates.loc[str(number)]
             axes.plot(east, north, "k.")
             frame = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": "grey", "alpha": 0.85}
-            text = f"{number}: {own['fatal'] / own['rows']:.1%}"
+            text = f"{number}: {counts_of_cluster['fatal'] / counts_of_cluster['rows']:.1%}"
             axes.annotate(
                 text,
                 (east, north),

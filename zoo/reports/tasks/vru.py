@@ -12,8 +12,12 @@ _MAX_TRIPS, _MAX_PEOPLE = 40, 20
 
 
 def figures(task: Vru, evidence: Evidence) -> list[Figure]:
-    own = evidence.own
-    return [confusion(own, task.names), by_mode_and_person(own), timelines(own)]
+    predictions = evidence.of_model
+    return [
+        confusion(predictions, task.names),
+        by_mode_and_person(predictions),
+        timelines(predictions),
+    ]
 
 
 def by_mode_and_person(predictions: pd.DataFrame) -> Figure:
