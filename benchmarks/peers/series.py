@@ -3,6 +3,7 @@
 import timeit
 
 import numpy as np
+from aeon.classification.convolution_based import MiniRocketClassifier
 from aeon.classification.distance_based import KNeighborsTimeSeriesClassifier
 from aeon.distances import dtw_pairwise_distance
 from aeon.transformations.collection.convolution_based import MiniRocket
@@ -64,3 +65,15 @@ def time_templates(frames: np.ndarray, templates: np.ndarray) -> tuple[list[floa
     frames = np.ascontiguousarray(frames, float)
     nearest = np.array([classify(frame) for frame in frames])  # compiles, too
     return [timeit.timeit(lambda own=own: classify(own), number=1) for own in frames], nearest  # type: ignore[misc]
+
+
+def time_minirocket(*arrays: np.ndarray) -> tuple[list[float], list[float]]:
+    """Seconds to fit and predict, and the accuracy, for each of five seeds after a warm-up."""
+    x_train, y_train, x_test, y_test, threads = arrays
+    seconds, accuracies = [], []
+    for seed in range(6):
+        started = timeit.default_timer()
+        model = MiniRocketClassifier(n_jobs=int(threads), random_state=seed).fit(x_train, y_train)
+        accuracies.append(float(np.mean(model.predict(x_test) == y_test)))
+        seconds.append(timeit.default_timer() - started)
+    return seconds[1:], accuracies[1:]

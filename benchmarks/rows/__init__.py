@@ -11,6 +11,7 @@ ROWS = {
     "checks": "real recordings that are refused, sound and spoilt",
     "training": "whole B4, and the headline command, beside the plain loop",
     "vru": "the vru command beside tsai",
+    "arrays": "zoo.Classifier beside MiniRocket",
     "recurrence": "recurrence plots beside pyts",
     "prediction": "an hour of phone data, and one streamed window, beside pyts and timm",
     "impact": "classifying an impact beside aeon",

@@ -31,6 +31,7 @@ _GROUPS = (
     "stack",
     "trainer",
     "logger",
+    "callbacks",
 )
 _HELP = """\
 usage: roadzoo train [-m] [KEY=VALUE ...]

@@ -102,7 +102,7 @@ class Part(ABC):
 
     def licences(self) -> list[str]:
         """Of the pretrained weights within it, a sentence for each."""
-        return list(dict.fromkeys(own for child in self.children for own in child.licences()))
+        return list(dict.fromkeys(text for child in self.children for text in child.licences()))
 
 
 class Extractor(Part):
@@ -139,6 +139,15 @@ class Estimator(Part):
     @abstractmethod
     def predict(self, windows: Windows) -> np.ndarray:
         """(windows,) values or (windows, classes) probabilities, computed in float32."""
+
+    def embed(self, windows: Windows) -> np.ndarray:
+        """(windows, features) float32: what its last step reads."""
+        raise UserError(f"A model of kind {self.name} compares windows, and makes no features.")
+
+    @property
+    def needs_validation(self) -> bool:
+        """Whether it stops early or tunes itself on the validation windows."""
+        return True
 
     @property
     def gives_scores(self) -> bool:

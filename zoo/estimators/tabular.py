@@ -46,7 +46,7 @@ class Tabular(Estimator):
         configs = [config, *(with_model(config, name) | shared for name in others)]
         if config["features"]["keep"] and all(c["model"]["estimator"] == "neural" for c in configs):
             raise UserError("features.keep thins an encoder's features, not those of a network.")
-        return cls(classifier, [_extractor(own) for own in configs])
+        return cls(classifier, [_extractor(source) for source in configs])
 
     @property
     def name(self) -> str:
@@ -55,6 +55,11 @@ class Tabular(Estimator):
     @property
     def children(self) -> Sequence[Extractor]:
         return self.sources
+
+    @property
+    def needs_validation(self) -> bool:
+        networks = any(not isinstance(source, Encoded) for source in self.sources)
+        return networks or self.classifier.needs_validation
 
     def training_samples(self) -> list[str]:
         return self.classifier.training_samples()
@@ -69,7 +74,7 @@ class Tabular(Estimator):
         for source, inner in sources.items():
             source.fit_features(train, validation, inner)
         with context.progress.bar("Features"):
-            known, unseen = self._known(train), Labelled(self._features(validation), validation)
+            known, unseen = self._known(train), Labelled(self.embed(validation), validation)
         alone = all(isinstance(source, Encoded) for source in self.sources)
         scores = self.classifier.fit(known, unseen, context.child("classifier", alone))
         if context.refits(getattr(self.classifier.settings, "refit", False)):
@@ -81,11 +86,13 @@ class Tabular(Estimator):
         return scores
 
     def _known(self, train: Windows) -> Labelled:
-        return Labelled(_beside([own.training_features(train) for own in self.sources]), train)
+        return Labelled(
+            _beside([source.training_features(train) for source in self.sources]), train
+        )
 
     def predict(self, windows: Windows) -> np.ndarray:
         parts = windows.parts(_WINDOWS_AT_ONCE)
-        return np.concatenate([self.classifier.predict(self._features(part)) for part in parts])
+        return np.concatenate([self.classifier.predict(self.embed(part)) for part in parts])
 
     def save(self, folder: Path) -> Node:
         self.classifier.save(folder)
@@ -111,7 +118,7 @@ class Tabular(Estimator):
         sources = " Also ".join(source.describe_features() for source in self.sources)
         return f"{self.classifier.describe()} on {sources}"
 
-    def _features(self, windows: Windows) -> np.ndarray:
+    def embed(self, windows: Windows) -> np.ndarray:
         return _beside([source.features(windows) for source in self.sources])
 
 
@@ -120,7 +127,7 @@ def _beside(features: list[np.ndarray]) -> np.ndarray:
 
 
 def _extractor(config: Mapping[str, Any]) -> Extractor:
-    """A classifier on an encoder lends that encoder's features."""
+    """Of a model that is a classifier on an encoder, only the encoder is used."""
     kind = config["model"]["estimator"]
     extractor: Extractor = find_part(
         "encoded" if kind == "tabular" else kind, Extractor

@@ -1,4 +1,4 @@
-"""The images that a network is given, and the channels that it heeds."""
+"""The images that a network is given, and the channels that it responds to."""
 
 import matplotlib.figure
 import numpy as np
@@ -6,6 +6,7 @@ import torch
 
 from datamodules.windows import Windows
 from zoo.encoders import ImageEncoder
+from zoo.encoders.codes import SignalCodes
 from zoo.networks import Network
 from zoo.networks.jacobian import jacobian_scores
 from zoo.reports.figures import Figure, plain_text, ranking
@@ -16,10 +17,12 @@ _ACROSS = 3
 def jacobian(network: Network, test: Windows) -> list[Figure]:
     if test.length == 1:  # a table's row: the task shows permutation importance instead
         return []
+    if not any(isinstance(module, SignalCodes) for module in network.modules()):
+        return []  # an encoder from another package
     estimated = "" if network.encoder.smooth else ", estimated by finite differences"
     caption = (
         "How much the network's output moves with one scaled sample of each channel, on a sample "
-        f"of windows{estimated}. It shows what the network heeds, not what causes an event."
+        f"of windows{estimated}. It shows what the network responds to, not what causes an event."
     )
     scores = jacobian_scores(network, test)
     return [ranking("Jacobian score of each channel", caption, scores, "mean absolute derivative")]

@@ -8,19 +8,23 @@ from functools import partial
 import numpy as np
 from pydantic import Field
 
+from datamodules.errors import UserError
 from datamodules.recordings import Notes
 from datamodules.settings import Settings
 from datamodules.sources import Source
 from datamodules.windows import Windows
+from zoo.estimators.neural import Neural
+from zoo.library.datamodule import DataModule
+from zoo.library.module import Module
 from zoo.library.preparation import Preparation
 from zoo.library.recipes import estimator_for
 from zoo.reports.summary import Summary
-from zoo.runs import finished, run_folder
+from zoo.runs import finished, instances, run_folder
 from zoo.runs.folds import CrossValidation
 from zoo.runs.pooling import write_pooled_results
 from zoo.runs.ranks import Ranks, fitting
 from zoo.runs.results import Fitted, write_results
-from zoo.runs.tracking import Tracking
+from zoo.runs.tracking import tracking
 from zoo.runs.trial import Trial
 from zoo.runtime.context import Context
 from zoo.runtime.devices import choose_device
@@ -46,8 +50,16 @@ class PreparedTrial:
         run_folder.check_settings(trial.folder, config)
         self.trial, self.estimator = trial, estimator_for(config)
         self.context = Context(
-            trial.folder / run_folder.CHECKPOINTS, seed, progress, cache=plan.cache
+            trial.folder / run_folder.CHECKPOINTS,
+            seed,
+            progress,
+            cache=plan.cache,
+            callbacks=partial(instances.callbacks, config["callbacks"]),
+            lightning_classes=(Module, DataModule),
         )
+        networks = any(isinstance(part, Neural) for part in self.estimator.walk())
+        if self.context.callbacks(trial.folder) and not networks:
+            raise UserError("callbacks have no effect, since this model trains no network.")
         # Before any long work: the baseline's library must load, and the device must run.
         importlib.import_module("zoo.classifiers.boosting")
         self.device = "" if finished.is_finished(trial.folder) else self._prove_device()
@@ -77,7 +89,7 @@ class PreparedTrial:
 
 def run(trial: Trial) -> Summary | None:
     """Train, or resume, or just show a finished run. Of several nodes, the first returns it."""
-    Tracking.check(trial.config["logger"], "logger")
+    tracking(trial.config["logger"])
     ranks, folds = Ranks.of(trial), None
     if trial.has_folds:
         folds = CrossValidation.plan(trial)
@@ -118,7 +130,7 @@ def _work(trial: Trial, rank: int, folds: CrossValidation | None) -> None:
             progress.list_notes(job.notes)
         if job.device != "cpu":
             progress.say(f"Device: {job.device}.")
-        with Tracking.check(trial.config["logger"], "logger").open(trial, progress) as tracker:
+        with tracking(trial.config["logger"]).open(trial, progress) as tracker:
             started = time.perf_counter()
             with fitting(trial):
                 unseen = job.fit(replace(job.context, logger=tracker.logger))

@@ -34,7 +34,8 @@ class Score:
 def cells(scores: Mapping[str, Score], keys: Iterable[str]) -> list[str]:
     """Metrics that end in `_events` are counts."""
     return [
-        format(scores[key], "d" * key.endswith("_events")) if key in scores else "" for key in keys
+        format(scores[key], "d" if key.endswith("_events") else "") if key in scores else ""
+        for key in keys
     ]
 
 
@@ -52,8 +53,15 @@ def score(task: Task, predictions: pd.DataFrame) -> dict[str, Score]:
 def validation_score(data: Prepared, scores: np.ndarray) -> float:
     """The task's own metric, on the validation samples."""
     task = data.task.calibrate(scores, data.train, data.validation)
-    predictions = task.tabulate(data.validation, scores).sort_values("score", kind="stable")
-    return float(task.scorer(predictions)(np.ones(len(predictions)))[next(iter(task.headings))])
+    found = point_scores(task, task.tabulate(data.validation, scores))
+    return found.get(next(iter(task.headings)), np.nan)
+
+
+def point_scores(task: Task, predictions: pd.DataFrame) -> dict[str, float]:
+    """The metrics that are defined on these predictions, without intervals."""
+    predictions = predictions.sort_values("score", kind="stable")
+    found = task.scorer(predictions)(np.ones(len(predictions)))
+    return {name: float(value) for name, value in found.items() if not np.isnan(value)}
 
 
 def resample(task: Task, predictions: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
@@ -69,9 +77,9 @@ def resample(task: Task, predictions: pd.DataFrame) -> tuple[pd.Series, pd.DataF
     whole = whole.reindex(list(task.headings)).dropna()
     if len(groups) < MIN_GROUPS:
         return whole, pd.DataFrame(columns=whole.index, dtype=float)
-    chances = np.full(len(groups), 1 / len(groups))
+    probabilities = np.full(len(groups), 1 / len(groups))
     random, draws = np.random.default_rng(0), _RESAMPLES // (1 if len(groups) < _MANY_GROUPS else 5)
-    counts = (random.multinomial(len(groups), chances).astype(float) for _ in range(draws))
+    counts = (random.multinomial(len(groups), probabilities).astype(float) for _ in range(draws))
     return whole, pd.DataFrame([metrics(count[member]) for count in counts])[whole.index]
 
 
