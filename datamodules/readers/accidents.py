@@ -1,5 +1,6 @@
 """Any table with a row for each accident. It is read as one recording, with a row a second."""
 
+import contextlib
 import hashlib
 import json
 import re
@@ -239,7 +240,11 @@ class Accidents(Reader):
 
     def _numbers(self, table: Table, name: str, small: bool = False) -> np.ndarray:
         """With `small`, no value is large enough for thousands marks, so a comma is a point."""
-        cells = table.columns[name].dictionary_encode().combine_chunks()
+        column = table.columns[name]
+        with contextlib.suppress(pa.ArrowInvalid):  # plain numbers are usual, and quick
+            plain_numbers = (pc.replace_substring(column, ",", ".") if small else column).cast("f8")
+            return np.asarray(Table("", pa.table({name: plain_numbers})).numbers([name])[0])
+        cells = column.dictionary_encode().combine_chunks()
         texts = _numerals(cells.dictionary)
         if small:
             texts = pc.replace_substring(texts, ",", ".")

@@ -29,7 +29,8 @@ SEVERITY = (
 def spelling(text: str) -> str:
     """A spreadsheet or pandas may write the code 116 as 116.0, or as 1.16E+02."""
     text = plain_code(text) if "+" in text else text
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(text.casefold().split()))
+    text = " ".join(text.casefold().split())
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", text) if text.endswith("0") else text
 
 
 def are_grades(values: Sequence[str], header: str) -> bool:

@@ -68,10 +68,15 @@ def split(cells: pa.ChunkedArray | pa.Array) -> Moments:
     def text(name: str) -> pa.Array:
         return pc.struct_field(parts, name).fill_null("")
 
-    def written(name: str, pattern: str = ".") -> np.ndarray:
-        return np.asarray(pc.match_substring_regex(text(name), pattern))
+    def written(name: str, pattern: str = "") -> np.ndarray:
+        some = np.asarray(pc.binary_length(text(name))) > 0
+        if pattern and some.any():
+            return np.asarray(pc.match_substring_regex(text(name), pattern))
+        return np.asarray(some)
 
     def number(name: str, prefix: str = "0") -> np.ndarray:
+        if not written(name).any():
+            return np.zeros(len(texts))
         return np.asarray(pc.binary_join_element_wise(prefix, text(name), "").cast(pa.float64()))
 
     timed = written("mark") | written("half")  # a bare number is a day or a year
@@ -191,7 +196,7 @@ def seconds_of_day(table: Table, name: str) -> np.ndarray:
 
 def is_hhmm(clocks: Categories) -> bool:
     """Whether plain numbers are hours and minutes run together, as in 620 for 06:20."""
-    whole = [text for text in clocks.names if re.fullmatch(r"\d+(\.0)?", text)]
+    whole = [text for text in clocks.names if text.removesuffix(".0").isdecimal()]
     return sum(len(text.removesuffix(".0")) > 2 for text in whole) > len(whole) / 2
 
 
