@@ -233,6 +233,13 @@ def test_a_table_far_from_training_is_refused(model, rows, message, needs_record
             own.predict(rows)
 
 
+def test_a_thinly_settled_border_belongs_to_the_region(model):
+    """The recorded range leaves out the farthest accidents, and they can be a whole province."""
+    seen = model.sampler.profile.channels["latitude"]
+    border = ROWS[:50].assign(latitude=seen.high + (seen.high - seen.low) / 5 + 0.9)
+    assert model.predict(border)["score"].notna().all()
+
+
 def test_an_empty_accident_gets_no_score(model):
     rows = ROWS[:30].astype(object)
     rows.loc[7, "date":] = None

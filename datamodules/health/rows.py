@@ -43,7 +43,7 @@ def within_region(place: np.ndarray, region: np.ndarray, where: str, notes: Note
 
     if not (known := ~np.isnan(place).any(axis=0)).any():
         return place
-    near, swapped = (inside(order[:, known], 0.1, 1).mean() for order in (place, place[::-1]))
+    near, swapped = (inside(order[:, known], 0.25, 1).mean() for order in (place, place[::-1]))
     far = known & ~inside(place, 0.5, 2)
     if swapped > max(0.5, near + 0.3):
         raise UserError(

@@ -121,7 +121,7 @@ class RowSampler(Sampler):
             place = health.within_region(place, region, table.name, notes)
         elif self.centres:  # they show the region roughly, so no single place is doubted
             centres = np.array(self.centres)
-            margin = np.ptp(centres, axis=0) / 10 + 0.5
+            margin = np.ptp(centres, axis=0) / 4 + 0.5
             region = np.stack([centres.min(axis=0) - margin, centres.max(axis=0) + margin], axis=1)
             health.within_region(place, region, table.name, Counter())
         return replace(table, signals={**table.signals, **dict(zip(PLACE, place, strict=True))})
