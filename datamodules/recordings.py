@@ -76,6 +76,7 @@ class Recording:
     assumed: tuple[str, ...] = ()  # `time` and the channels whose unit nothing states
     added: tuple[str, ...] = ()  # the channels that the user brought, as opposed to the format
     restarted: bool = False  # whether it follows another in its table, after the clock went back
+    interleaved: bool = False  # whether each signal has rows of its own, and is empty in the others
 
     @property
     def labels(self) -> list[str]:

@@ -38,6 +38,7 @@ class Clock:
     max_gap_s: float
     pauses_s: Sequence[float]
     least: int  # a stretch has more ticks than this
+    interleaved: bool = field(default=False, kw_only=True)  # as in `Recording`
 
     def stretches(self, sensors: Sequence[np.ndarray]) -> Iterator[Stretch]:
         """`sensors` are the times of each one's samples."""

@@ -1,5 +1,6 @@
 """Bus logs that python-can and asammdf write, against the values that cantools encoded."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -96,13 +97,18 @@ def test_a_model_answers_as_on_a_table_of_the_same_samples(roadzoo, on_study):
     channels = f"sampler.channels=[speed,{','.join(MAPPING)}]"
     train = ["task=crash_detection", "model=boosting", "model.trees=10", channels, *on_study]
     model = zoo.train(*train, output_dir="run").model
-    imu = dict(zip(["t", *MAPPING], [IMU_S, -9.80665 * BACKWARD, LEFT], strict=True))
-    table = pd.concat(map(pd.DataFrame, [{"t": WHEELS_S, "speed": SPEED / 3.6}, imu]))
-    expected = model.predict(table.sort_values("t"), kind="recordings")
+    # At each tick of 0.1 s, the latest speed and the mean of the accelerations since the last.
+    imu = pd.DataFrame(dict(zip(MAPPING, [-9.80665 * BACKWARD, LEFT], strict=True)))
+    table = imu.groupby(np.ceil(IMU_S * 10)).mean().reindex(range(300))
+    table = table.assign(t=table.index / 10, speed=SPEED.repeat(2) / 3.6)
+    expected = model.predict(table, kind="recordings")
     command = ["predict", "run/model", drive("a.blf"), "data=recordings", "data.dbc=dbc/car.dbc"]
     mapping = [f"data.columns.{name}={header}" for name, header in MAPPING.items()]
     assert roadzoo(*command, *mapping, "--out", "p.csv").code == 0
     np.testing.assert_allclose(pd.read_csv("p.csv")["score"], expected["score"], atol=1e-4)
+    lines = roadzoo("watch", "run/model", *command[3:], *mapping, "--replay", "a.blf").out
+    watched = [json.loads(line)["score"] for line in lines.splitlines()]
+    np.testing.assert_allclose(watched, expected["score"], atol=1e-4)
     assert "Its headers are: time, Speed, Wheels.Counter, Backward" in roadzoo(*command).refusal()
     assert "=-HEADER" in roadzoo(*command, *(m.replace("=-", "=") for m in mapping)).refusal()
 

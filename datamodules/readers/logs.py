@@ -52,6 +52,7 @@ class _Mapped(NamedTuple):
     platform: Platform | None
     app: App
     by_app: frozenset[str]  # the columns that no setting names, so that the app's units apply
+    interleaved: bool
 
 
 class Logs(Reader):
@@ -136,6 +137,7 @@ class Logs(Reader):
                 assumed=tuple(assumed),
                 added=tuple(self._added),
                 restarted=part.restarted,
+                interleaved=mapped.interleaved,
             )
 
         found = []
@@ -221,7 +223,7 @@ class Logs(Reader):
         for role in (role for role in ROLES if role in table):
             self._used(f"{COLUMNS}.{role}", notes)
         by_app = frozenset(name for name in table.names if not columns.get(name))
-        return _Mapped(table, settings, platform, app, by_app)
+        return _Mapped(table, settings, platform, app, by_app, isinstance(source, Grid))
 
     def _table(
         self,

@@ -117,6 +117,7 @@ class RowStream:
         self._values = np.concatenate([self._values, readings.values[late:]])
         if late < len(time_s):
             self._unchecked.append(replace(readings, time_s=time_s)[late:])
+        self._clock.interleaved = piece.interleaved
         if piece.pauses_s:
             self._clock.pauses_s = [*self._clock.pauses_s, *(p + offset_s for p in piece.pauses_s)]
         return late < len(time_s)

@@ -222,11 +222,14 @@ class SignalSampler(Sampler):
         return self.resampled(readings.time_s, readings.values, self._clock(recording))
 
     def _clock(self, recording: Recording) -> Clock:
-        return Clock(self.fitted.rate_hz, self.max_gap_s, recording.pauses_s, self.first_end)
+        limits = self.max_gap_s, recording.pauses_s, self.first_end
+        return Clock(self.fitted.rate_hz, *limits, interleaved=recording.interleaved)
 
     def resampled(self, time_s: np.ndarray, values: np.ndarray, clock: Clock) -> Resampled:
         categorical = [channel.categories is not None for channel in self.fitted.channels]
-        return _METHODS[self.resample](time_s, values, categorical, clock)
+        # The latest row of an interleaved log holds only one signal.
+        method = "average" if clock.interleaved and self.resample == "hold" else self.resample
+        return _METHODS[method](time_s, values, categorical, clock)
 
     def readings(self, recording: Recording, notes: Notes) -> Readings:
         """The model's channels in the model's units."""
