@@ -49,13 +49,16 @@ QUANTITIES = {
     "share": {"% percent": 1.0},
     "rotation": {"quaternion": 1.0},
 }
+_NARROW = str.maketrans("\uff08\uff09\uff3b\uff3d", "()[]")  # from full-width brackets
 _BRACKETS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]\s*")
 
 
 @functools.lru_cache(maxsize=1024)
 def _key(unit: str) -> str:
     """`m/s²`, `m/s^2`, `m_s2` and `m s-2` are one unit."""
-    text = unicodedata.normalize("NFKC", unit.replace("º", "°")).casefold()
+    # A lone ² in Windows-1252 is often taken for the ogonek of Windows-1250.
+    text = unit.replace("º", "°").replace("\N{OGONEK}", "²")
+    text = unicodedata.normalize("NFKC", text).casefold()
     return re.sub(r"[^\w%]|_", "", text.replace("°", "deg").replace("μ", "u"))
 
 
@@ -93,7 +96,7 @@ def split_header(header: str, quantity: str | None = None) -> tuple[str, str | N
 
     Without brackets, as in `speed_km_h`, the ending counts only if it is a unit of `quantity`.
     """
-    if match := _BRACKETS.fullmatch(header):
+    if match := _BRACKETS.fullmatch(header.translate(_NARROW)):
         return match[1], match[2].strip() if _key(match[2]) else None
     for gap in re.finditer(r"[_ ]+|(?<=[a-z])(?=[A-Z])", header) if quantity else ():
         if gap.start() and size(header[gap.end() :], str(quantity)):

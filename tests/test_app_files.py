@@ -257,9 +257,10 @@ def torque(rows=slice(None), **more):
         torque(slice(60)) + torque(slice(60, None), **{"Voltage(V)": 14}),
         torque(slice(0)) + torque().replace("-Mar-", "-mars-"),
         torque(**{"Speed (OBD)(km/h)": None, "Speed (GPS)(km/h)": [None] * 5 + [*SPEED[5:]]}),
+        torque(**{" Engine RPM(rpm)": 0}),
         torque() + "Mon Mar 15 09:26:00 GMT+08:00 2021,15-Mar-20",
     ],
-    ids=["plain", "started again", "french", "no adapter", "killed"],
+    ids=["plain", "started again", "french", "no adapter", "a column twice", "killed"],
 )
 def test_torque(text):
     Path("trackLog.csv").write_text(text)
@@ -335,6 +336,12 @@ def test_a_pivot_keeps_every_reading_as_pandas_does(pairs):
     np.testing.assert_allclose(found.start_s + found.time_s, expected.index)
     for name in expected:
         np.testing.assert_array_equal(found.signals[name], expected[name])
+
+
+def test_a_repeated_reading_costs_no_other_signal_its_own():
+    rows = readings(["Vehicle speed", "Engine RPM"]).assign(SECONDS=np.arange(240) // 2 / 8)
+    recording = one(csv(pd.concat([rows, rows[::4]]).sort_index(kind="stable")))
+    assert recording.signals["rpm"].tolist() == (30 * SPEED).tolist()
 
 
 def test_readings_in_two_units_or_of_two_drives():

@@ -24,6 +24,7 @@ _AXES = {
     ],
 }
 _CLOCK = r"time|stamp|zeit|clock|date|elapsed|tiempo|temp[so]\b|^(t|ts|sec|secs|seconds|ms|millis)$"
+_NO_CLOCK = r"trouble|codes|\bmil\b|remaining|collision|headway|\d+ ?(kph|mph)|mile|\blap\b"
 _SPEED = r"((vehicle|gps|obd|car|ground) )?(speed|velocity)( (sensor|obd|gps))?"
 _ROLES = {
     RECORDING: r"(recording|trip|session|journey|drive|trial)( (id|no|number|name))?",
@@ -56,9 +57,8 @@ def guess_roles(head: Head) -> dict[str, str]:
     for role, pattern in _ROLES.items():
         for header in (h for h in head.headers if re.fullmatch(pattern, words(h))):
             cells = head.table.categories(header)
-            if 10 * len(cells.names) <= len(cells.codes) and (
-                role == LABEL or cells.codes.min() >= 0
-            ):
+            filled = role == LABEL or (cells.codes < 0).sum() < 0.1 * len(cells.codes)
+            if filled and 10 * len(cells.names) <= len(cells.codes):
                 found.setdefault(role, header)
     return {role: header for role, header in found.items() if role != LABEL or GROUP in found}
 
@@ -86,6 +86,7 @@ def _clock(head: Head) -> str | None:
         changes = np.diff(values[~np.isnan(values)])
         return 1 + int((changes > 0).sum() - (changes < 0).sum()) if len(changes) else 0
 
-    counts = {h: steps(h) for h in head.headers if re.search(_CLOCK, words(h))}
+    named = (header for header in head.headers if re.search(_CLOCK, words(header)))
+    counts = {h: steps(h) for h in named if not re.search(_NO_CLOCK, words(h))}
     best = max(counts.values(), default=0)
     return next((header for header, count in counts.items() if count > 0.9 * best), None)

@@ -243,7 +243,7 @@ class Logs(Reader):
         }
         roles = {role: theirs.pop(role) for role in ROLES if role in theirs} | roles
         while True:
-            table = self._columns(source, named, theirs, roles if whole else {}, others)
+            table = self._columns(source, named, theirs, roles if whole else {}, others, app)
             # An app writes a column for a reading that the vehicle never gave. Try its next.
             empty = [
                 name
@@ -261,6 +261,7 @@ class Logs(Reader):
         theirs: Mapping[str, list[str]],
         roles: Mapping[str, list[str]],
         others: bool,
+        app: App,
     ) -> Table:
         def spelt(names: list[str]) -> dict[str, list[str]]:
             return {name: [*theirs.get(name, ()), *SPELLINGS.get(name, [name])] for name in names}
@@ -275,7 +276,15 @@ class Logs(Reader):
         quantities = {name: quantity_of(name) for name in (*needed, *optional)}
         texts = [name for name in needed if name not in numeric]
         return read_named(
-            source, needed, optional | dict(roles), numeric, False, others, quantities, texts
+            source,
+            needed,
+            optional | dict(roles),
+            numeric,
+            own_names=False,
+            others=others,
+            quantities=quantities,
+            texts=texts,
+            may_repeat=app is not _NO_APP,
         )
 
     def _with_advice(self, error: LayoutError, app: App) -> LayoutError:

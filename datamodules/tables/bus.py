@@ -54,7 +54,7 @@ class BusLog(grids.Grid):
 
     def __init__(self, path: Path, dbc: Sequence[str], bus: str | None) -> None:
         if not all(map(importlib.util.find_spec, ("asammdf", "can", "cantools"))):
-            raise UserError(f"{path} is a bus log, which needs an extra: pip install '.[bus]'.")
+            raise UserError(f"{path} is a bus log, which needs roadzoo's extra `bus`. Install it.")
         self.name, self._path, self._bus = str(path), path, bus
         self._notes: Notes = Counter()
         self._channels: list[tuple[int, int]] = []  # in an MDF file: group and index

@@ -1,6 +1,7 @@
 """Logs that are no table of a row for each time, but can be made into one."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -9,6 +10,8 @@ import pyarrow as pa
 from datamodules.errors import UserError
 from datamodules.signals import TIME
 from datamodules.tables.cells import Table
+from datamodules.tables.headers import plain
+from datamodules.units import factor
 
 MAX_CELLS = 10**8
 
@@ -41,9 +44,13 @@ class Pivot(Grid):
     """
 
     def __init__(self, readings: Table, seconds: np.ndarray) -> None:
-        self._readings, names = readings, readings.categories("name")
+        spellings: dict[str, str] = {}  # the first of each name
+        names = readings.categories("name", lambda name: spellings.setdefault(plain(name), name))
+        self._readings = readings
         self.name, self.headers = readings.where, [readings.headers[TIME], *names.names]
         kept = np.flatnonzero((names.codes >= 0) & ~np.isnan(seconds))
+        lost = Counter({"readings without a time or a name left out": len(readings) - len(kept)})
+        self._notes = readings.notes + lost
         by_name = kept[np.argsort(names.codes[kept], kind="stable")]
         back = (np.diff(seconds[by_name]) < -1) & (np.diff(names.codes[by_name]) == 0)
         if not back.any():  # else the clock starts again, which the order of the rows must show
@@ -56,11 +63,15 @@ class Pivot(Grid):
             wanted[:] = True
         kept, codes = self._kept[wanted], self._codes[wanted]
         moment = np.cumsum(np.diff(self._seconds[wanted], prepend=np.nan) != 0)
-        # A signal that is read twice at one time needs two rows.
         order = np.lexsort((codes, moment))
         starts = (np.diff(codes[order], prepend=-1) != 0) | (np.diff(moment[order], prepend=0) != 0)
         repeat, places = np.empty(len(kept), int), np.arange(len(kept))
         repeat[order] = places - np.maximum.accumulate(places * starts)
+        # Under a coarse clock each repeated reading needs a row. Otherwise the last counts.
+        notes = self._notes.copy()
+        if (repeat > 0).sum() < 0.4 * len(repeat):
+            notes["readings with a repeated time left out"] += int((repeat > 0).sum())
+            repeat[:] = 0
         key = moment * (repeat.max(initial=0) + 1) + repeat
         _, firsts, rows = np.unique(key, return_index=True, return_inverse=True)
         self.require_small(len(firsts), len(positions))
@@ -74,11 +85,12 @@ class Pivot(Grid):
             taken = np.full(len(firsts), -1)
             taken[rows[codes == position - 1]] = samples = kept[codes == position - 1]
             columns[name] = source["value"].take(pa.array(taken, mask=taken < 0)).fill_null("")
-            if len(found := stated[samples].present() if stated else []) > 1:
+            found = stated[samples].present() if stated else []
+            if others := [unit for unit in found if factor(unit, found[0]) != 1]:
                 raise UserError(
-                    f"{self.name} gives {self.headers[position]} in {found[0]} and in {found[1]}. "
+                    f"{self.name} gives {self.headers[position]} in {found[0]} and in {others[0]}. "
                     "Keep one."
                 )
             units |= dict.fromkeys([name], found[0]) if found else {}
         headers = {name: self.headers[position] for name, position in positions.items()}
-        return Table(self.name, pa.table(columns), headers, units, self._readings.notes)
+        return Table(self.name, pa.table(columns), headers, units, notes)

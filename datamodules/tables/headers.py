@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ def column_name(header: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def plain(header: str) -> str:
-    return re.sub(r"[\s_\-]+", "", header).casefold()
+    return re.sub(r"[\s_\-]+", "", unicodedata.normalize("NFKC", header)).casefold()
 
 
 def words(header: str) -> str:

@@ -19,6 +19,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from datamodules.errors import UserError
+from datamodules.signals import TIME
 from datamodules.tables.cells import MISSING, NO_NUMBER, Table
 from datamodules.tables.files import InputFile, require_small
 from datamodules.tables.grids import Grid
@@ -49,6 +50,7 @@ def read_named(
     others: bool = False,
     quantities: Mapping[str, str | None] | None = None,
     texts: Collection[str] = (),
+    may_repeat: bool = False,
 ) -> Table:
     """Read a table with a header.
 
@@ -61,6 +63,7 @@ def read_named(
             its empty rows.
         quantities: the columns whose header may end in a unit, each with its quantity if known.
         texts: the columns that must be text even where a `Grid` has numbers.
+        may_repeat: of a header that stands twice, take the first. The time may never repeat.
     """
     measured = quantities or {}
     wanted = tuple(
@@ -72,7 +75,8 @@ def read_named(
         header: Sequence[str], where: str, seen: Callable[[], Sequence[str]]
     ) -> dict[str, int]:
         found, cells = dict(locate(tuple(header), wanted)), list(map(plain, header))
-        if twice := [header[at] for at in found.values() if cells.count(cells[at]) > 1]:
+        single = [at for name, at in found.items() if name == TIME or not may_repeat]
+        if twice := [header[at] for at in single if cells.count(cells[at]) > 1]:
             raise UserError(f"{where} has {twice[0]} twice. Remove one.")
         if len(set(found.values())) < len(found):
             raise UserError(f"{where}: one column is named for two channels.")
@@ -85,7 +89,8 @@ def read_named(
         if not others:
             return found
         for position, cell in enumerate(header):
-            if position not in found.values() and cells[position]:
+            repeat = may_repeat and cells.index(cells[position]) < position
+            if position not in found.values() and cells[position] and not repeat:
                 short = column_name(without_unit(cell) if measured else cell)
                 found.setdefault(column_name(cell) if short in found else short, position)
         return dict(sorted(found.items(), key=lambda item: item[1])) if measured else found

@@ -118,7 +118,9 @@ def _heads(path: Path, encoding: str | None) -> list[Head]:
     for file in list_tables(path, encoding):
         alike[re.sub(r"\d+", "", Path(file.name).name)].append(file)
     if not alike:
-        raise UserError(f"{path} holds no table: no CSV, text, Parquet, Excel, JSON or bus log.")
+        raise UserError(
+            f"{path} holds no table: no CSV, Parquet, Excel, bus log or JSON records with times."
+        )
     files = [file for some in alike.values() for file in some[:_MOST_ALIKE]]
     heads = []
     for file in sorted(files, key=lambda file: len(Path(file.name).parts))[:_MOST_FILES]:
