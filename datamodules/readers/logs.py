@@ -365,7 +365,8 @@ class Logs(Reader):
             )
         if platform and platform == self.platform:
             self._used("platform", notes)
-        return (shown or platform) == "ios"
+        # A model that was trained through a mapping keeps the signs that it learned.
+        return ((shown or platform) if "acc_x" in mapped.by_app else (platform or shown)) == "ios"
 
     def _times(self, mapped: _Mapped, whole: bool, notes: Notes) -> clocks.Times:
         if TIME not in (table := mapped.table):
