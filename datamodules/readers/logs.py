@@ -113,7 +113,7 @@ class Logs(Reader):
         hashes = functools.cache(lambda: row_hashes(signals.values(), len(table)))
         labels = table.categories(LABEL, str.casefold) if LABEL in table else None
 
-        def recording(names: list[str], group: str | None, part: clocks.Part) -> Recording:
+        def recording(names: list[str], group: str | None, part: clocks.TimedRows) -> Recording:
             # In a stream, a row that repeats a time is counted and skipped.
             lost = (lambda: hashes()[part.rows]) if whole and not mapped.app.shared_times else None
             order = time_order(part.ticks, notes, lost, table.where)

@@ -33,7 +33,7 @@ class Times(NamedTuple):
     dated: bool = False  # whether the values themselves show their unit
 
 
-class Part(NamedTuple):
+class TimedRows(NamedTuple):
     """The rows of one recording, and their times."""
 
     rows: np.ndarray
@@ -107,7 +107,7 @@ def parts_of(
     hashes: Callable[[], np.ndarray],
     whole: bool,
     notes: Notes,
-) -> list[Part]:
+) -> list[TimedRows]:
     """The recordings in these rows of a table. `hashes` are of its rows of `signals`."""
     ticks = times.ticks if len(rows) == len(times.ticks) else times.ticks[rows]
     if whole and times.unit_s == 1 and len(ticks) > 2 and (ticks[1:] == ticks[:-1]).any():
@@ -118,8 +118,8 @@ def parts_of(
             ticks = _spread(tenths, notes) / 10
     found = _split_at_restarts(times._replace(ticks=ticks), lambda: hashes()[rows], notes)
     if len(found) == 1:
-        return [Part(rows, ticks, False)]
-    return [Part(rows[some], ticks[some], number > 0) for number, some in enumerate(found)]
+        return [TimedRows(rows, ticks, False)]
+    return [TimedRows(rows[some], ticks[some], number > 0) for number, some in enumerate(found)]
 
 
 def _is_one_series(
