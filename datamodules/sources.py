@@ -14,6 +14,7 @@ from datamodules.errors import Refuse, UserError, stop
 from datamodules.recognition import Guess
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.settings import Component, build_component
+from datamodules.tables.blocks import is_long
 from datamodules.tables.cells import Table
 from datamodules.tables.files import InputFile, list_tables, natural_order, tables_beside
 from datamodules.tables.heads import Head
@@ -76,6 +77,10 @@ class Reader(Source):
     @abstractmethod
     def files(self, path: Path) -> list[InputFile]:
         """Every file that `read` may open."""
+
+    def reads_in_blocks(self, source: Path | pd.DataFrame) -> bool:
+        """Whether this is a long table that it can read a piece at a time."""
+        return self.in_blocks and is_long(source)
 
     def reader(self) -> "Reader":
         return self.model_copy(update={"path": None, "encoding": None})

@@ -1,6 +1,10 @@
 """The headers and first rows of a file, from which a reader tells whether it is its format."""
 
+import contextlib
 import csv
+import re
+from collections import defaultdict
+from pathlib import Path
 import functools
 import io
 from dataclasses import dataclass
@@ -9,11 +13,13 @@ from itertools import islice
 import pyarrow as pa
 
 from datamodules.tables.cells import Table
-from datamodules.tables.files import InputFile
+from datamodules.tables.files import InputFile, list_tables
+from datamodules.errors import UserError
 from datamodules.tables.parsing import is_parquet, read_parquet
 from datamodules.tables.text import decoded, header_line
 
 _ROWS, _BYTES = 500, 2**20
+_MOST_ALIKE, _MOST_FILES = 2, 40
 
 
 @dataclass(frozen=True)
@@ -47,3 +53,20 @@ class Head:
             for at, header in reversed(list(enumerate(self.headers)))
         }
         return Table(self.file.name, pa.table(columns))
+
+
+def heads_of(path: Path, encoding: str | None) -> list[Head]:
+    """Of each kind of file name, a few files."""
+    alike: dict[str, list[InputFile]] = defaultdict(list)
+    for file in list_tables(path, encoding):
+        alike[re.sub(r"\d+", "", Path(file.name).name)].append(file)
+    if not alike:
+        raise UserError(f"{path} holds no table: no CSV, text, Parquet or Excel file.")
+    files = [file for some in alike.values() for file in some[:_MOST_ALIKE]]
+    heads = []
+    for file in sorted(files, key=lambda file: len(Path(file.name).parts))[:_MOST_FILES]:
+        with contextlib.suppress(UserError):  # the reader says what is wrong with it
+            heads.append(Head.of(file))
+    return heads
+
+

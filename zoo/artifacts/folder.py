@@ -1,17 +1,24 @@
 """The model folder: all that prediction needs, as data. Loading one runs none of its content."""
 
 import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike, fspath
 from pathlib import Path
 
 from datamodules.errors import UserError
+from datamodules.readers.plain import with_plain_input
+from zoo.artifacts import ready
 from datamodules.samplers import build_sampler
 from datamodules.sources import build_source
 from zoo.artifacts.manifest import HUB, MANIFEST, Manifest, file_sha256, read_manifest
 from zoo.artifacts.migrations import FORMAT_VERSION
 from zoo.estimators import load_estimator
 from zoo.inference.model import Model
-from zoo.runtime.writing import write_json
+from zoo.runtime.progress import Progress
+from zoo.runtime.writing import replacing, write_json
 from zoo.tasks import build_task
 from zoo.version import __version__
 
@@ -35,27 +42,66 @@ def save_model(model: Model, folder: Path) -> None:
 
 
 def load_model(where: str | PathLike[str], device: str) -> Model:
-    # A Path has made hf:// into hf:/.
-    if address := re.fullmatch(r"hf:/+(.*)", fspath(where)):
-        from zoo.artifacts.hub import download
-
-        where = download(HUB + address[1])
-    folder = Path(where).expanduser()
+    folder = _locate(where)
     manifest = read_manifest(folder)
-    for name, expected in manifest.sha256.items():
-        if not (folder / name).is_file() or file_sha256(folder / name) != expected:
-            raise UserError(f"{folder / name} is missing or damaged. Copy the model folder again.")
+    _require_whole(folder, manifest)
     if device != "auto":  # which only a network needs to settle
         from zoo.runtime.devices import choose_device
 
         choose_device(device)
     sampler = build_sampler(manifest.sampler)
     try:
-        estimator = load_estimator(manifest.estimator, folder, sampler.fitted, device)
+        with _with_borrowed(folder, manifest) as whole:
+            estimator = load_estimator(manifest.estimator, whole, sampler.fitted, device)
     except UserError:
         raise
     except Exception as error:  # each library has errors of its own for a file that is not its
         problem = f"{type(error).__name__}: {str(error)[:200]}"
         raise UserError(f"{folder / MANIFEST} does not fit its weights ({problem}).") from None
     reader = build_source(manifest.reader).reader()
+    if manifest.plain_input:
+        reader = with_plain_input(reader, sampler.fitted)
     return Model(reader, sampler, build_task(manifest.task), estimator, manifest.simulated)
+
+
+def copy_for_offline(folder: Path, out: Path) -> None:
+    """A new, ordinary model folder, which borrows nothing."""
+    from zoo.artifacts.borrowing import complete
+
+    manifest = read_manifest(folder)
+    _require_whole(folder, manifest)
+    with replacing(out) as partial:
+        partial.mkdir(parents=True)
+        write_json(complete(folder, manifest, partial).plain(), partial / MANIFEST)
+        shutil.copyfile(folder / CARD, partial / CARD)
+
+
+def _locate(where: str | PathLike[str]) -> Path:
+    # A Path has made hf:// into hf:/.
+    if address := re.fullmatch(r"hf:/+(.*)", fspath(where)):
+        from zoo.artifacts.hub import download
+
+        return download(HUB + address[1])
+    if (found := ready.find(where)) and Path(where, "model", MANIFEST).is_file():
+        Progress().say(f"This is the ready model {where}. For your own run, give {where}/model.")
+    return found or Path(where).expanduser()
+
+
+def _require_whole(folder: Path, manifest: Manifest) -> None:
+    for name, expected in manifest.sha256.items():
+        if not (folder / name).is_file() or file_sha256(folder / name) != expected:
+            raise UserError(f"{folder / name} is missing or damaged. Copy the model folder again.")
+
+
+@contextmanager
+def _with_borrowed(folder: Path, manifest: Manifest) -> Iterator[Path]:
+    """The folder or, if it borrows weights, a complete copy for as long as loading takes."""
+    if not manifest.borrowed:
+        yield folder
+        return
+    from zoo.artifacts.borrowing import complete
+
+    # Windows cannot delete a file that is still mapped.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as copy:
+        complete(folder, manifest, Path(copy))
+        yield Path(copy)

@@ -51,7 +51,7 @@ def contents(folder: Path, model: Model, repository: str) -> dict[str, bytes | P
     texts = {CARD: card if card.startswith("---") else head + card}
     texts[MANIFEST] = (folder / MANIFEST).read_text("utf-8")
     for name, text in texts.items():
-        _require_impersonal(name, text)
+        require_impersonal(name, text)
     return {name: text.encode() for name, text in texts.items()} | files
 
 
@@ -98,7 +98,7 @@ def _create(api: huggingface_hub.HfApi, repository: str, public: bool) -> None:
         ) from None
 
 
-def _require_impersonal(name: str, text: str) -> None:
+def require_impersonal(name: str, text: str) -> None:
     """Headers, labels and an edited card are the user's own text."""
     patterns = _PRIVATE | {"a user name": rf"[/\\]{re.escape(getpass.getuser())}[/\\]"}
     for what, pattern in patterns.items():

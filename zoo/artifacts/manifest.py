@@ -8,10 +8,20 @@ from typing import Any
 
 from datamodules.errors import UserError
 from datamodules.settings import Settings
+from zoo.artifacts import ready
 from zoo.artifacts.migrations import FORMAT_VERSION, migrate
 from zoo.estimators import Node
 
 MANIFEST, CARD, HUB = "manifest.json", "README.md", "hf://"
+
+
+class Borrowed(Settings):
+    """Tensors that one of a model's files lacks, since a published network has them."""
+
+    file: str
+    backbone: str  # with its tag on the Hub
+    tensors: dict[str, str]  # for each of ours, its published name
+    sha256: str  # of those tensors
 
 
 class Manifest(Settings):
@@ -23,6 +33,8 @@ class Manifest(Settings):
     sampler: dict[str, Any]
     task: dict[str, Any]
     estimator: Node
+    plain_input: bool = False  # whether it reads our own names and units, beside `reader`'s format
+    borrowed: tuple[Borrowed, ...] = ()
     sha256: dict[str, str]  # of each of the estimator's files
 
 
@@ -30,7 +42,9 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     if not path.is_file():
         inner = folder / "model"
-        advice = f"Give {inner}." if (inner / MANIFEST).is_file() else "Give a run's model/ folder."
+        others = f", or a ready model: {', '.join(ready.names())}" if ready.names() else ""
+        advice = f"Give a run's model/ folder{others}."
+        advice = f"Give {inner}." if (inner / MANIFEST).is_file() else advice
         raise UserError(f"{folder} is no model folder: it has no {MANIFEST}. {advice}")
     try:
         content = json.loads(path.read_text("utf-8"))
@@ -44,7 +58,8 @@ def read_manifest(folder: Path) -> Manifest:
             f"to {FORMAT_VERSION}. Upgrade roadzoo."
         )
     manifest = Manifest.check(content, "manifest")
-    if not all(re.fullmatch(r"(\w+/)*\w+\.\w+", name) for name in manifest.sha256):
+    files = [*manifest.sha256, *(borrowed.file for borrowed in manifest.borrowed)]
+    if not all(re.fullmatch(r"(\w+/)*\w+\.\w+", name) for name in files):
         raise UserError(f"{path} is damaged: it lists a file outside its folder.")
     return manifest
 

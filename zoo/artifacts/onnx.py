@@ -15,6 +15,7 @@ from torch import nn
 
 from datamodules.errors import UserError
 from datamodules.windows import Windows
+from zoo.artifacts.probes import made_up_windows
 from zoo.encoders.codes import SignalCodes
 from zoo.estimators import Part
 from zoo.estimators.neural import Neural
@@ -28,7 +29,7 @@ from zoo.tasks import Task
 from zoo.version import __version__
 
 TOLERANCE = 1e-4
-_PROBES, _AT_ONCE = 48, 32
+_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -121,27 +122,10 @@ def _left_out(part: Part, kept: Neural) -> list[str]:
 
 
 def _made_up(model: Model, neural: Neural) -> Windows:
-    """Consecutive windows of wandering signals, about as large as those of training."""
-    signals, random = model.sampler.fitted, np.random.default_rng(0)
-    rows = _PROBES * neural.length
-    shape = rows, len(signals.channels)
-    slow = np.sin(np.arange(rows)[:, None] * random.uniform(0.02, 0.6, shape[1]))
-    sizes = np.exp(2 * np.sin(np.arange(rows)[:, None] / neural.length / 4) - 1)
-    values = (slow + 0.3 * random.normal(size=shape)) * sizes
-    usual = {"acc_z": (9.8 * signals.gravity, 1.0)}
+    """Windows about as large as those of training."""
+    usual: dict[str, tuple[float, float]] = {}
     for codes in neural.network.modules():
         if isinstance(codes, SignalCodes):
             scales = zip(codes.scaler.centre.tolist(), codes.scaler.spread.tolist(), strict=True)
             usual |= dict(zip(codes.names, scales, strict=False))
-    for column, channel in zip(values.T, signals.channels, strict=True):
-        centre, spread = usual.get(channel.name, (0, 1))
-        column[:] = centre + spread * column
-        if channel.categories is not None:
-            column[:] = random.integers(-1, len(channel.categories), rows // 5 + 1).repeat(5)[:rows]
-    if not signals.gravity:
-        values[random.random(shape) < 0.01] = np.nan
-    ends = np.arange(1, _PROBES + 1) * neural.length - 1
-    index = pd.DataFrame(index=range(_PROBES))
-    return Windows(
-        values.astype("f4"), ends, ends[:1], neural.length, neural.length, signals, index
-    )
+    return made_up_windows(model.sampler.fitted, neural.length, usual)

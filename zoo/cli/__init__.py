@@ -21,10 +21,12 @@ COMMANDS = {
     "watch": "predict live, from standard input or UDP",
     "export": "write a model's network as one ONNX file",
     "publish": "put a model on the Hugging Face Hub",
-    "fetch": "download pretrained weights beforehand",
+    "fetch": "download weights beforehand, or write a ready model for use offline",
     "simulate": "write a task's simulated data as files",
-    "list": "show the tasks, models and data sources, or a task's scores",
+    "list": "show the ready models, tasks, models and data sources, or a task's scores",
+    "ready": "build the ready models from the public data, or check them",
 }
+MODEL_HELP = "a ready model's name, a model folder, or hf://OWNER/NAME[@REVISION]"
 _QUOTED = r""" "(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*' """.strip()
 
 

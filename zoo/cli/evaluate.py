@@ -6,13 +6,13 @@ from collections import Counter
 from dataclasses import asdict
 
 import zoo
-from zoo.cli import data_settings, parser_for
+from zoo.cli import MODEL_HELP, data_settings, parser_for
 
 
 def main(arguments: list[str]) -> int:
     parser = parser_for("evaluate")
     parser.add_argument(
-        "model", metavar="MODEL", help="a model folder, or hf://OWNER/NAME[@REVISION]"
+        "model", metavar="MODEL", help=MODEL_HELP
     )
     parser.add_argument(
         "inputs",

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import zoo
 from zoo import UserError
-from zoo.cli import parser_for
+from zoo.cli import MODEL_HELP, parser_for
 
 _MOST_RECORDINGS, _MOST_WINDOWS = 50, 512
 
 
 def main(arguments: list[str]) -> int:
     parser = parser_for("export")
-    parser.add_argument("model", metavar="MODEL", help="a model folder, or hf://OWNER/NAME")
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     parser.add_argument(
         "--out", type=Path, required=True, metavar="FILE", help="the .onnx file to write"
     )

@@ -1,23 +1,29 @@
-"""`roadzoo fetch`: pretrained weights beforehand, for machines without internet."""
+"""`roadzoo fetch`: pretrained weights or a ready model, for machines without internet."""
 
 import shutil
 from pathlib import Path
 
+import zoo
+from zoo import UserError
+from zoo.artifacts import ready
 from zoo.cli import parser_for
 
 
 def main(arguments: list[str]) -> int:
     parser = parser_for("fetch")
     parser.add_argument(
-        "overrides", nargs="*", metavar="KEY=VALUE", help="as for train; KEY=A,B too"
+        "overrides", nargs="*", metavar="NAME | KEY=VALUE", help="a ready model; or settings as for train, KEY=A,B too"
     )
     parser.add_argument(
         "-m", "--multirun", action="store_true", help="ignored, so that a sweep can be pasted"
     )
     parser.add_argument(
-        "--out", type=Path, metavar="FOLDER", help="also copy them here, for model.weights=FOLDER"
+        "--out", type=Path, metavar="FOLDER", help="write the ready model here; or copy the weights here, for model.weights=FOLDER"
     )
     options = parser.parse_intermixed_args(arguments)
+    if any("=" not in word and not word.startswith("~") for word in options.overrides):
+        _ready_models(options.overrides, options.out)
+        return 0
 
     from zoo import config
     from zoo.estimators import with_model
@@ -45,3 +51,22 @@ def main(arguments: list[str]) -> int:
             path = copy
         print(path)
     return 0
+
+
+def _ready_models(names: list[str], out: Path | None) -> None:
+    if unknown := [name for name in names if name not in ready.names()]:
+        raise UserError(f"There is no ready model {unknown[0]}. See: roadzoo list ready")
+    if out is None:
+        for name in names:
+            zoo.load(ready.FOLDER / name, "cpu")
+            print(f"{name} needs no further download.")
+        return
+    if len(names) > 1:
+        raise UserError("--out is the folder of one model. Fetch one at a time.")
+    if out.exists() and (out.is_file() or any(out.iterdir()) or out.samefile(".")):
+        raise UserError(f"{out} is not a new folder. Choose another with --out.")
+
+    from zoo.artifacts.folder import copy_for_offline
+
+    copy_for_offline(ready.FOLDER / names[0], out.resolve())
+    print(f"Wrote {out}. To use it: roadzoo predict {out} INPUT")

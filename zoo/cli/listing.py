@@ -1,5 +1,6 @@
 """`roadzoo list`: what can be chosen, and what each model scored."""
 
+from zoo.artifacts import ready
 from zoo.cli import parser_for
 from zoo.config import catalogue, choices
 
@@ -21,12 +22,16 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "what",
         nargs="?",
-        choices=[*GROUPS, *measured],
-        help="a group: its choices; a task: each model's score on real data, and its costs",
+        choices=["ready", *GROUPS, *measured],
+        help="ready: the trained models; a group: its choices; a task: each model's score on real data, and its costs",
     )
     only = parser.parse_args(arguments).what
     if only in measured:
         _show(measured[only])
+        return 0
+    if only in (None, "ready"):
+        _show_ready()
+    if only == "ready":
         return 0
     for group in [only] if only else GROUPS:
         print(f"{group}=")
@@ -35,6 +40,15 @@ def main(arguments: list[str]) -> int:
     if not only:
         print("\nEach model's score on real data, its size and its speed: roadzoo list TASK")
     return 0
+
+
+def _show_ready() -> None:
+    if ready.names():
+        print("Ready models, as in: roadzoo predict NAME INPUT")
+    for name in ready.names():
+        listing = ready.Listing.read(name)
+        print(f"  {name:24}{listing.about}")
+        print(f"  {'':24}Input: {listing.input}\n  {'':24}Score: {listing.score}\n")
 
 
 def _show(table: catalogue.Scoreboard) -> None:

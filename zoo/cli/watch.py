@@ -7,7 +7,7 @@ import sys
 from typing import cast
 
 import zoo
-from zoo.cli import complain, data_settings, parser_for
+from zoo.cli import MODEL_HELP, complain, data_settings, parser_for
 
 
 def main(arguments: list[str]) -> int:
@@ -17,7 +17,7 @@ def main(arguments: list[str]) -> int:
         "header line. The default source is standard input."
     )
     parser.add_argument(
-        "model", metavar="MODEL", help="a model folder, or hf://OWNER/NAME[@REVISION]"
+        "model", metavar="MODEL", help=MODEL_HELP
     )
     parser.add_argument("settings", nargs="*", metavar="data.KEY=VALUE", help="as for predict")
     source = parser.add_mutually_exclusive_group()

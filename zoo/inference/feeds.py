@@ -68,7 +68,7 @@ def from_file(written: str, speed: float | None, watcher: Watcher) -> None:
         with path.open("rb") as file:
             from_lines(file, written, watcher)
         return
-    if reader.in_blocks and is_long(path):
+    if reader.reads_in_blocks(path):
         pieces = (
             replace(piece, name=written)
             for block in blocks(path)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pandas as pd
 
 from datamodules.errors import Refuse, ResultWarning, UserError, stop
+from datamodules.readers.plain import plain_reader
 from datamodules.recordings import CATEGORY, REPEATED, Notes, Recording
 from datamodules.samplers.streams import LATE, RESTARTS
 from datamodules.signals import AXES, TIME
@@ -30,6 +31,7 @@ _ROWS_AT_ONCE = 20_000
 _GRAVE = re.compile(", since |taken as missing|restarts|trained on")  # notes that change an answer
 
 Input: TypeAlias = str | PathLike[str] | pd.DataFrame
+Observe: TypeAlias = Callable[[Recording, pd.DataFrame], None]
 
 
 class Model(Pipeline):
@@ -42,6 +44,7 @@ class Model(Pipeline):
         notes: Notes | None = None,
         advance: Callable[[int], None] = lambda _: None,
         refuse: Refuse = stop,
+        observe: Observe | None = None,
         **settings: Any,
     ) -> pd.DataFrame:
         """A row for each window. One without usable data has no score, and names its `problem`.
@@ -53,6 +56,8 @@ class Model(Pipeline):
             advance: called with the number of windows as they are done.
             refuse: called with the `UserError` of each recording that cannot be used; the others
                 are still predicted. By default the error is raised.
+            observe: called with each `Recording` that has predictions, and with those, while its
+                signals are in memory. A long table is then read whole.
             settings: such as `columns` and `units`, for reading this input.
         """
         refusals: list[UserError] = []
@@ -62,7 +67,7 @@ class Model(Pipeline):
             refusals.append(error)
 
         with self._reading(notes, settings) as (model, counted):
-            found = model._predict(source, counted, advance, heard)
+            found = model._predict(source, counted, advance, heard, observe)
             frames = [frame for _, frame in found if frame is not None]
         if not frames and not refusals:
             raise UserError(f"No recording is long enough: a window needs {self.sampler.needs()}.")
@@ -82,6 +87,7 @@ class Model(Pipeline):
         notes: Notes | None = None,
         advance: Callable[[int], None] = lambda _: None,
         refuse: Refuse = stop,
+        observe: Observe | None = None,
         **settings: Any,
     ) -> pd.DataFrame:
         """The events as the label file of the model's format, if its reader can write one."""
@@ -90,7 +96,7 @@ class Model(Pipeline):
         with self._reading(notes, settings) as (model, counted):
             found = (
                 (recordings, None if frame is None else self.task.events(frame, self.stride_s))
-                for recordings, frame in model._predict(source, counted, advance, refuse)
+                for recordings, frame in model._predict(source, counted, advance, refuse, observe)
             )
             return write(found, self.stride_s)
 
@@ -117,9 +123,7 @@ class Model(Pipeline):
         if kind != reader.kind:
             if kind != "recordings" or not self.sampler.over_time:
                 raise UserError(f"This model reads data={reader.kind}, not data={kind}.")
-            columns = dict.fromkeys(channel.name for channel in channels)
-            texts = {c.name: CATEGORY for c in channels if c.categories is not None}
-            reader = build_source({"kind": kind, "columns": columns, "units": texts}).reader()
+            reader = plain_reader(self.sampler.fitted)
         names = [channel.name for channel in channels]
         for name in settings.get("columns", ()) if self.sampler.over_time else ():
             if name not in (TIME, *AXES, *names):
@@ -159,7 +163,7 @@ class Model(Pipeline):
         """A long plain table as a stream. None: it must be read whole, to be sorted or refused."""
         given = isinstance(source, pd.DataFrame)
         table = source if given else Path(source).expanduser()
-        if not (self.reader.in_blocks and is_long(table)):
+        if not self.reader.reads_in_blocks(table):
             return None
         stream, found = Stream(self), []
         try:
@@ -181,10 +185,10 @@ class Model(Pipeline):
         return frame
 
     def _predict(
-        self, source: Input, notes: Notes, advance: Callable[[int], None], refuse: Refuse
+        self, source: Input, notes: Notes, advance: Callable[[int], None], refuse: Refuse, observe: Observe | None
     ) -> Iterator[tuple[Sequence[Recording], pd.DataFrame | None]]:
         """Some recordings at a time, with their predictions."""
-        if (frame := self._in_pieces(source, notes)) is not None:
+        if not observe and (frame := self._in_pieces(source, notes)) is not None:
             advance(len(frame))
             yield [], frame
             return
@@ -194,7 +198,10 @@ class Model(Pipeline):
                 windows = self._without_hopeless(windows, refuse)
                 count_problems(windows.index[PROBLEM], notes, f"{self.task.unit} without a score")
             # Without values, nothing was long enough. With values but no window, nothing happened.
-            yield some, self.tabulate(windows) if len(windows.values) else None
+            frame = self.tabulate(windows) if len(windows.values) else None
+            if observe and frame is not None:
+                _show_each(some, frame, observe)
+            yield some, frame
             advance(len(windows))
 
     def _without_hopeless(self, windows: Windows, refuse: Refuse) -> Windows:
@@ -206,6 +213,14 @@ class Model(Pipeline):
             what = f"Recording {name}" if name else "The table"
             refuse(UserError(f"{what} has no usable data: {problems.mode()[0]}."))
         return windows.take(~hopeless.to_numpy())
+
+
+def _show_each(recordings: Sequence[Recording], frame: pd.DataFrame, observe: Observe) -> None:
+    frame = frame.drop(columns="group", errors="ignore")
+    for recording in recordings:
+        rows = frame[frame["recording"] == recording.name] if "recording" in frame else frame
+        if len(rows):
+            observe(recording, rows.reset_index(drop=True))
 
 
 def _chunks(recordings: Iterable[Recording]) -> Iterator[Sequence[Recording]]:

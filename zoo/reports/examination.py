@@ -20,12 +20,12 @@ from datamodules.settings import component_kinds, find_component
 from datamodules.signals import KNOWN, TIME, convert, model_unit
 from datamodules.sources import Reader, build_source, merged
 from datamodules.tables.files import InputFile, list_tables
-from datamodules.tables.heads import Head
+from datamodules.tables.heads import heads_of
 from zoo import config
 from zoo.tasks import build_task
 
 _READERS = "datamodules.readers"
-_MOST_RECORDINGS, _MOST_ALIKE, _MOST_FILES = 5, 2, 40
+_MOST_RECORDINGS = 5
 # The checks that need no model are the same for any windows.
 _ANY_WINDOWS = {
     **{"kind": "windows", "window_s": 10, "stride_s": 1, "max_gap_s": 2, "resample": "average"},
@@ -72,7 +72,7 @@ def examine(path: Path, given: Mapping[str, Any]) -> Found:
     """`given` are the user's own settings, which win over any guess."""
     given = dict(given)
     kinds = [given.pop("kind")] if "kind" in given else component_kinds(_READERS)
-    heads = _heads(path, given.get("encoding"))
+    heads = heads_of(path, given.get("encoding"))
     guesses: dict[str, Guess] = {
         kind: find_component(kind, "data", _READERS).recognise(heads, given) for kind in kinds
     }
@@ -94,21 +94,6 @@ def examine(path: Path, given: Mapping[str, Any]) -> Found:
     while "units" in defaults and (unit := next(_units(found), None)):
         found = _read(path, defaults, merged({"units": unit}, found.settings))
     return _examined(found)
-
-
-def _heads(path: Path, encoding: str | None) -> list[Head]:
-    """Of each kind of file name, a few files."""
-    alike: dict[str, list[InputFile]] = defaultdict(list)
-    for file in list_tables(path, encoding):
-        alike[re.sub(r"\d+", "", Path(file.name).name)].append(file)
-    if not alike:
-        raise UserError(f"{path} holds no table: no CSV, text, Parquet or Excel file.")
-    files = [file for some in alike.values() for file in some[:_MOST_ALIKE]]
-    heads = []
-    for file in sorted(files, key=lambda file: len(Path(file.name).parts))[:_MOST_FILES]:
-        with contextlib.suppress(UserError):  # the reader says what is wrong with it
-            heads.append(Head.of(file))
-    return heads
 
 
 def _read(path: Path, defaults: Mapping[str, Any], settings: Mapping[str, Any]) -> Found:

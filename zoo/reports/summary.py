@@ -134,12 +134,14 @@ class Summary(Settings):
         interval = f"Brackets: 95% intervals from a bootstrap over {drawn}."
         if next(iter(self.scores["model"].values())).low is None:
             interval = f"Intervals need at least {MIN_GROUPS} groups."
-        size = (
-            f"{counted(len(test.groups), 'groups')}, " * bool(test.groups)
-            + f"{test.windows:,} {self.unit}"
-        )
+        size = f"{self.tested()}, {test.windows:,} {self.unit}" if test.groups else self.tested()
         which = f"All {len(self.folds)} folds, pooled" if self.folds else f"Test fold {self.fold}"
         return f"{which}: {size}. {interval}"
+
+    def tested(self) -> str:
+        """How many groups or, for a table, rows."""
+        test = self.split["test"]
+        return counted(len(test.groups), "groups") if test.groups else counted(test.windows, self.unit)
 
     def origin(self) -> str:
         """How pooled scores relate to the final model."""
