@@ -23,7 +23,9 @@ def plain_reader(signals: InputSpec) -> Reader:
     """Of phone exports, and of tables with a column for each channel."""
     columns = dict.fromkeys(channel.name for channel in signals.channels)
     texts = {c.name: CATEGORY for c in signals.channels if c.categories is not None}
-    return Recordings.check({"kind": "recordings", "columns": columns, "units": texts}, "data").reader()
+    return Recordings.check(
+        {"kind": "recordings", "columns": columns, "units": texts}, "data"
+    ).reader()
 
 
 def with_plain_input(trained: Reader, signals: InputSpec) -> Reader:

@@ -2,19 +2,19 @@
 
 import contextlib
 import csv
-import re
-from collections import defaultdict
-from pathlib import Path
 import functools
 import io
+import re
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 import pyarrow as pa
 
+from datamodules.errors import UserError
 from datamodules.tables.cells import Table
 from datamodules.tables.files import InputFile, list_tables
-from datamodules.errors import UserError
 from datamodules.tables.parsing import is_parquet, read_parquet
 from datamodules.tables.text import decoded, header_line
 
@@ -68,5 +68,3 @@ def heads_of(path: Path, encoding: str | None) -> list[Head]:
         with contextlib.suppress(UserError):  # the reader says what is wrong with it
             heads.append(Head.of(file))
     return heads
-
-

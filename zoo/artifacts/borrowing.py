@@ -50,7 +50,9 @@ def complete(folder: Path, manifest: Manifest, out: Path) -> Manifest:
         shutil.copyfile(folder / file, out / file)
     for borrowed in manifest.borrowed:
         published = _published(borrowed.backbone)
-        found = {k: published[theirs] for k, theirs in borrowed.tensors.items() if theirs in published}
+        found = {
+            k: published[theirs] for k, theirs in borrowed.tensors.items() if theirs in published
+        }
         if _sha256([found[key] for key in sorted(found)]) != borrowed.sha256:
             raise UserError(
                 f"{find_weights(borrowed.backbone, 'imagenet')} does not hold the weights that "

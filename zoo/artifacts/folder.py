@@ -1,5 +1,6 @@
 """The model folder: all that prediction needs, as data. Loading one runs none of its content."""
 
+import json
 import re
 import shutil
 import tempfile
@@ -7,15 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike, fspath
 from pathlib import Path
+from typing import Any
 
 from datamodules.errors import UserError
 from datamodules.readers.plain import with_plain_input
 from zoo.artifacts import ready
 from datamodules.samplers import build_sampler
+from datamodules.settings import plugins
 from datamodules.sources import build_source
 from zoo.artifacts.manifest import HUB, MANIFEST, Manifest, file_sha256, read_manifest
 from zoo.artifacts.migrations import FORMAT_VERSION
-from zoo.estimators import load_estimator
+from zoo.estimators import Node, load_estimator
 from zoo.inference.model import Model
 from zoo.runtime.progress import Progress
 from zoo.runtime.writing import replacing, write_json
@@ -38,21 +41,38 @@ def save_model(model: Model, folder: Path) -> None:
         estimator=node,
         sha256={path.relative_to(folder).as_posix(): file_sha256(path) for path in files},
     )
-    write_json(manifest.plain(), folder / MANIFEST)
+    content = manifest.plain()
+    write_json(content | {"packages": _packages(content)}, folder / MANIFEST)
 
 
-def load_model(where: str | PathLike[str], device: str) -> Model:
+def _packages(content: dict[str, Any]) -> dict[str, str]:
+    kinds = set(re.findall(r'"kind": "([^"]*)"', json.dumps(content)))
+    added = {kind: point.dist for kind, point in plugins().items() if kind in kinds}
+    return {kind: package.name for kind, package in added.items() if package}
+
+
+def load_model(where: str | PathLike[str], device: str, network: Any = None) -> Model:
     folder = _locate(where)
     manifest = read_manifest(folder)
+    for kind, package in manifest.packages.items():
+        if kind not in plugins():
+            raise UserError(f"{folder} needs the package {package[:80]}, for its {kind[:80]}.")
     _require_whole(folder, manifest)
     if device != "auto":  # which only a network needs to settle
         from zoo.runtime.devices import choose_device
 
         choose_device(device)
     sampler = build_sampler(manifest.sampler)
+    node = manifest.estimator
+    if network is not None:
+        from zoo.networks.custom import with_module
+
+        if '"kind":"custom"' not in node.model_dump_json():
+            raise UserError(f"{folder} has no network of a user's own, so network= has no effect.")
+        node = Node(**with_module(node.plain(), network))
     try:
         with _with_borrowed(folder, manifest) as whole:
-            estimator = load_estimator(manifest.estimator, whole, sampler.fitted, device)
+            estimator = load_estimator(node, whole, sampler.fitted, device)
     except UserError:
         raise
     except Exception as error:  # each library has errors of its own for a file that is not its

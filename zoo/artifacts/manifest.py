@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from datamodules.errors import UserError
 from datamodules.settings import Settings
 from zoo.artifacts import ready
@@ -36,6 +38,7 @@ class Manifest(Settings):
     plain_input: bool = False  # whether it reads our own names and units, beside `reader`'s format
     borrowed: tuple[Borrowed, ...] = ()
     sha256: dict[str, str]  # of each of the estimator's files
+    packages: dict[str, str] = Field(default_factory=dict)  # for each kind that a package adds
 
 
 def read_manifest(folder: Path) -> Manifest:

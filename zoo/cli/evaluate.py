@@ -11,9 +11,7 @@ from zoo.cli import MODEL_HELP, data_settings, parser_for
 
 def main(arguments: list[str]) -> int:
     parser = parser_for("evaluate")
-    parser.add_argument(
-        "model", metavar="MODEL", help=MODEL_HELP
-    )
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     parser.add_argument(
         "inputs",
         nargs="+",

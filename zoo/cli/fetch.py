@@ -12,13 +12,19 @@ from zoo.cli import parser_for
 def main(arguments: list[str]) -> int:
     parser = parser_for("fetch")
     parser.add_argument(
-        "overrides", nargs="*", metavar="NAME | KEY=VALUE", help="a ready model; or settings as for train, KEY=A,B too"
+        "overrides",
+        nargs="*",
+        metavar="NAME | KEY=VALUE",
+        help="a ready model; or settings as for train, KEY=A,B too",
     )
     parser.add_argument(
         "-m", "--multirun", action="store_true", help="ignored, so that a sweep can be pasted"
     )
     parser.add_argument(
-        "--out", type=Path, metavar="FOLDER", help="write the ready model here; or copy the weights here, for model.weights=FOLDER"
+        "--out",
+        type=Path,
+        metavar="FOLDER",
+        help="write the ready model here; or copy the weights here, for model.weights=FOLDER",
     )
     options = parser.parse_intermixed_args(arguments)
     if any("=" not in word and not word.startswith("~") for word in options.overrides):

@@ -14,6 +14,7 @@ GROUPS = (
     "experiment",
     "trainer",
     "logger",
+    "callbacks",
 )
 
 
@@ -23,7 +24,7 @@ def main(arguments: list[str]) -> int:
         "what",
         nargs="?",
         choices=["ready", *GROUPS, *measured],
-        help="ready: the trained models; a group: its choices; a task: each model's score on real data, and its costs",
+        help="ready: the trained models; a group: its choices; a task: each model's score and costs",
     )
     only = parser.parse_args(arguments).what
     if only in measured:

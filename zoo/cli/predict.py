@@ -19,9 +19,7 @@ _FORMATS = {"windows": "predict", "events": "events", "submission": "submission"
 
 def main(arguments: list[str]) -> int:
     parser = parser_for("predict")
-    parser.add_argument(
-        "model", metavar="MODEL", help=MODEL_HELP
-    )
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     parser.add_argument(
         "inputs",
         nargs="+",
@@ -103,7 +101,9 @@ def main(arguments: list[str]) -> int:
     return int(bool(refused))
 
 
-def _protect_inputs(option: str, out: Path, folder: Path, inputs: list[Path], model: "Model") -> None:
+def _protect_inputs(
+    option: str, out: Path, folder: Path, inputs: list[Path], model: "Model"
+) -> None:
     """Before any work: `out` must be writable, and no file that this command reads."""
     from datamodules.tables.files import is_output
 

@@ -75,7 +75,10 @@ def _check(name: str) -> None:
     from zoo.runs.ready_models import ReadyRecipe, probe_scores, require_no_samples
 
     recipe, advice = ReadyRecipe.read(name), f"Build it again: roadzoo ready build {name}"
-    if name not in ready.names() or (listing := ready.Listing.read(name)).recipe_sha256 != recipe.sha256:
+    if (
+        name not in ready.names()
+        or (listing := ready.Listing.read(name)).recipe_sha256 != recipe.sha256
+    ):
         raise UserError(f"{name} is not built from its present recipe. {advice}")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         with contextlib.redirect_stdout(None):
@@ -89,7 +92,9 @@ def _check(name: str) -> None:
             # On another processor, a rounding error may send a few windows down another branch.
             errors = np.abs(np.subtract(probe_scores(model), listing.probe_scores))
             if not np.quantile(errors, 0.75) <= _TOLERANCE:
-                raise UserError(f"{name} no longer gives the scores that it was built with. {advice}")
+                raise UserError(
+                    f"{name} no longer gives the scores that it was built with. {advice}"
+                )
         refused = predict.main([name, sample, "--out", "scores.csv", "--report", "page.html"])
         if refused or pd.read_csv("scores.csv")["score"].isna().all():
             raise UserError(f"{name} does not score the sample of its recipe.")

@@ -11,7 +11,7 @@ import numpy as np
 
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
-from datamodules.tables.blocks import blocks, is_long
+from datamodules.tables.blocks import blocks
 from zoo.inference.watcher import MAX_LINE_BYTES, Watcher
 
 _BLOCK_BYTES, _BLOCK_ROWS = 2**18, 5000

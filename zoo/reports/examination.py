@@ -1,8 +1,7 @@
 """What a path holds: its format, and the settings that read it. Readers and tasks are asked."""
 
 import contextlib
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +18,6 @@ from datamodules.samplers.timed import SignalSampler
 from datamodules.settings import component_kinds, find_component
 from datamodules.signals import KNOWN, TIME, convert, model_unit
 from datamodules.sources import Reader, build_source, merged
-from datamodules.tables.files import InputFile, list_tables
 from datamodules.tables.heads import heads_of
 from zoo import config
 from zoo.tasks import build_task

@@ -141,7 +141,9 @@ class Summary(Settings):
     def tested(self) -> str:
         """How many groups or, for a table, rows."""
         test = self.split["test"]
-        return counted(len(test.groups), "groups") if test.groups else counted(test.windows, self.unit)
+        return (
+            counted(len(test.groups), "groups") if test.groups else counted(test.windows, self.unit)
+        )
 
     def origin(self) -> str:
         """How pooled scores relate to the final model."""
