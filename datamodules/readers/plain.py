@@ -35,13 +35,13 @@ def with_plain_input(trained: Reader, signals: InputSpec) -> Reader:
     plain = plain_reader(signals)
     if trained.kind == plain.kind:
         return plain
-    return EitherFormat(kind=trained.kind, plain=plain, trained=trained)
+    return EitherFormat(kind=trained.kind, general=plain, trained=trained)
 
 
 class EitherFormat(Reader):
     """Reads each input in the format of the training data if it has that, and else as plain."""
 
-    plain: Reader
+    general: Reader
     trained: Reader
 
     def read(self, path: Path, notes: Notes, refuse: Refuse = stop) -> Iterator[Recording]:
@@ -54,7 +54,7 @@ class EitherFormat(Reader):
         self, source: InputFile | pd.DataFrame, notes: Notes, whole: bool = True
     ) -> Iterator[Recording]:
         try:
-            return iter(list(self.plain.read_table(source, notes, whole)))
+            return iter(list(self.general.read_table(source, notes, whole)))
         except LayoutError as error:
             try:
                 return iter(list(self.trained.read_table(source, notes, whole)))
@@ -62,24 +62,24 @@ class EitherFormat(Reader):
                 raise error from None
 
     def reads_in_blocks(self, source: Path | pd.DataFrame) -> bool:
-        if not self.plain.reads_in_blocks(source):
+        if not self.general.reads_in_blocks(source):
             return False
         try:
-            return any(self.plain.read_table(next(blocks(source)), Counter(), False))
+            return any(self.general.read_table(next(blocks(source)), Counter(), False))
         except UserError:
             return False
 
     def with_settings(self, changes: Mapping[str, Any]) -> Reader:
-        plain = self.plain.with_settings(changes)
+        plain = self.general.with_settings(changes)
         try:
             trained = self.trained.with_settings(changes)
         except UserError:  # such as a mapping, which only plain tables have
             return plain
-        return self.model_copy(update={"plain": plain, "trained": trained})
+        return self.model_copy(update={"general": plain, "trained": trained})
 
     def require_settings_used(self, notes: Notes) -> None:
-        self.plain.require_settings_used(notes)
+        self.general.require_settings_used(notes)
 
     def _reader_of(self, path: Path) -> Reader:
         heads = heads_of(path, self.trained.encoding)
-        return self.trained if self.trained.recognise(heads, {}).fit >= Fit.LIKELY else self.plain
+        return self.trained if self.trained.recognise(heads, {}).fit >= Fit.LIKELY else self.general

@@ -12,11 +12,11 @@ from typing import Any
 
 from datamodules.errors import UserError
 from datamodules.readers.plain import with_plain_input
-from zoo.artifacts import ready
 from datamodules.samplers import build_sampler
 from datamodules.settings import plugins
 from datamodules.sources import build_source
-from zoo.artifacts.manifest import HUB, MANIFEST, Manifest, file_sha256, read_manifest
+from zoo.artifacts import ready
+from zoo.artifacts.manifest import CARD, HUB, MANIFEST, Manifest, file_sha256, read_manifest
 from zoo.artifacts.migrations import FORMAT_VERSION
 from zoo.estimators import Node, load_estimator
 from zoo.inference.model import Model

@@ -24,7 +24,7 @@ def main(arguments: list[str]) -> int:
         "what",
         nargs="?",
         choices=["ready", *GROUPS, *measured],
-        help="ready: the trained models; a group: its choices; a task: each model's score and costs",
+        help="ready: the trained models; a group: its choices; a task: scores and costs",
     )
     only = parser.parse_args(arguments).what
     if only in measured:

@@ -15,12 +15,11 @@ import pandas as pd
 
 from datamodules.errors import Refuse, ResultWarning, UserError, stop
 from datamodules.readers.plain import plain_reader
-from datamodules.recordings import CATEGORY, REPEATED, Notes, Recording
+from datamodules.recordings import REPEATED, Notes, Recording
 from datamodules.samplers.arrays import cut_already
 from datamodules.samplers.streams import LATE, RESTARTS
 from datamodules.signals import AXES, TIME
-from datamodules.sources import build_source
-from datamodules.tables.blocks import blocks, is_long
+from datamodules.tables.blocks import blocks
 from datamodules.windows import PROBLEM, Windows, count_problems
 from zoo.inference.pipeline import Pipeline
 from zoo.inference.stream import Stream
@@ -215,7 +214,12 @@ class Model(Pipeline):
         return frame
 
     def _predict(
-        self, source: Input, notes: Notes, advance: Callable[[int], None], refuse: Refuse, observe: Observe | None
+        self,
+        source: Input,
+        notes: Notes,
+        advance: Callable[[int], None],
+        refuse: Refuse,
+        observe: Observe | None,
     ) -> Iterator[tuple[Sequence[Recording], pd.DataFrame | None]]:
         """Some recordings at a time, with their predictions."""
         if not observe and (frame := self._in_pieces(source, notes)) is not None:
