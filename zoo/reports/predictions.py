@@ -81,7 +81,7 @@ class PredictionPage:
         row: dict[str, object] = {"name": recording.name}
         if self.model.sampler.over_time:
             row["start"] = started.strftime("%Y-%m-%d %H:%M:%S") if started else None
-            row["minutes"] = recording.time_s[-1] / 60
+            row["minutes"] = round(recording.time_s[-1] / 60, 1)
         row |= {self.model.task.unit: len(frame), "without a score": frame["score"].isna().sum()}
         if self.model.task.named_columns:
             row["commonest prediction"] = next(iter(frame["prediction"].mode()), None)
