@@ -70,6 +70,7 @@ def built(study, tmp_path_factory):
         patch.setenv("ROADZOO_DATA", str(study))
         patch.setattr(ready, "FOLDER", folder / "package")
         patch.setattr("zoo.networks.weights._from_hub", lambda name: folder / "hub")
+        patch.setattr("zoo.reports.figures.save", lambda drawing, target: None)  # for speed
         assert main(["ready", "build", f"output_dir={folder / 'run'}"]) == 0
     return folder
 
