@@ -1,8 +1,7 @@
 """What a path holds: its format, and the settings that read it. Readers and tasks are asked."""
 
 import contextlib
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,14 +19,13 @@ from datamodules.samplers.timed import SignalSampler
 from datamodules.settings import component_kinds, find_component
 from datamodules.signals import KNOWN, SENSORS, TIME, convert, model_unit
 from datamodules.sources import Reader, build_source, merged, read_preset, with_preset
-from datamodules.tables.files import InputFile, list_tables
-from datamodules.tables.heads import Head
+from datamodules.tables.heads import heads_of
 from zoo import config
 from zoo.tasks import build_task
 
 _READERS = "datamodules.readers"
 _USUAL = "recordings"  # the kind of a preset that names none
-_MOST_RECORDINGS, _MOST_ALIKE, _MOST_FILES = 5, 2, 40
+_MOST_RECORDINGS = 5
 # The checks that need no model are the same for any windows.
 _ANY_WINDOWS = {
     **{"kind": "windows", "window_s": 10, "stride_s": 1, "max_gap_s": 2, "resample": "average"},
@@ -87,7 +85,7 @@ def examine(path: Path, given: Mapping[str, Any]) -> Found:
     stated = with_preset(given, _USUAL)
     given = {key: value for key, value in given.items() if key != "kind"}
     kinds = [stated["kind"]] if "kind" in stated else component_kinds(_READERS)
-    heads = _heads(path, stated.get("encoding"))
+    heads = heads_of(path, stated.get("encoding"))
     guesses: dict[str, Guess] = {
         kind: find_component(kind, "data", _READERS).recognise(heads, stated) for kind in kinds
     }
@@ -110,23 +108,6 @@ def examine(path: Path, given: Mapping[str, Any]) -> Found:
     while "units" in defaults and (unit := next(_units(found), None)):
         found = _read(path, defaults, merged({"units": unit}, found.settings))
     return _examined(found)
-
-
-def _heads(path: Path, encoding: str | None) -> list[Head]:
-    """Of each kind of file name, a few files."""
-    alike: dict[str, list[InputFile]] = defaultdict(list)
-    for file in list_tables(path, encoding):
-        alike[re.sub(r"\d+", "", Path(file.name).name)].append(file)
-    if not alike:
-        raise UserError(
-            f"{path} holds no table: no CSV, Parquet, Excel, bus log or JSON records with times."
-        )
-    files = [file for some in alike.values() for file in some[:_MOST_ALIKE]]
-    heads = []
-    for file in sorted(files, key=lambda file: len(Path(file.name).parts))[:_MOST_FILES]:
-        with contextlib.suppress(UserError):  # the reader says what is wrong with it
-            heads.append(Head.of(file))
-    return heads
 
 
 def _read(path: Path, defaults: Mapping[str, Any], settings: Mapping[str, Any]) -> Found:
