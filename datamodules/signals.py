@@ -1,5 +1,6 @@
 """The signals that roadzoo knows, and the one place where values change their unit."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,6 +63,7 @@ def sensor_of(name: str) -> str:
     return name[:-2] if name in AXES else name
 
 
+@functools.lru_cache(maxsize=4096)
 def quantity_of(name: str) -> str | None:
     """Of the time, a sensor or a channel; None if the name is not known."""
     signal = KNOWN.get(SENSORS.get(name, [name])[0])

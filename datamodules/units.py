@@ -86,6 +86,7 @@ def factor(source: str, target: str) -> float | None:
     return next((have / want for have, want in pairs if have and want), None)
 
 
+@functools.lru_cache(maxsize=1024)
 def is_unit(text: str) -> bool:
     return any(size(text, quantity) for quantity in QUANTITIES)
 

@@ -111,6 +111,14 @@ def test_a_little_utf_8_is_not_taken_for_another_encoding(name):
     assert found == (unicodedata.normalize("NFKC", name),)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1251", "cp949"])
+def test_an_encoding_shows_only_late_in_a_long_file(encoding):
+    name = "차대사람 차량단독" if encoding == "cp949" else "Наезд на пешехода"
+    content = ("n,name\n" + "1,plain\n" * 60_000 + f"2,{name}\n" * 30_000).encode(encoding)
+    found = read_named(InputFile.of("t.csv", content), {"name": []})
+    assert found.categories("name").names == ("plain", name)
+
+
 def test_a_mark_that_could_be_either_is_not_guessed():
     with pytest.raises(UserError, match="decimal or a thousands mark"):
         table("x;y\n1,234;0\n2;0\n", "x", "y").numbers(["x"])

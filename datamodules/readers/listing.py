@@ -57,7 +57,11 @@ def find_index(path: Path, encoding: str | None = None) -> tuple[Path, Table] | 
     if path.is_dir():
         named = (p for p in _children(path, "[Rr]*") if p.stem.lower() == "recordings")
         path = next((child for child in named if child.is_file()), path)
-    if not path.is_file() or path.suffix.lower() == ".zip" or is_long(path) or is_bus_log(path):
+    if (suffix := path.suffix.lower()) == ".zip" or not path.is_file():
+        return None
+    if suffix == ".csv" and not may_have(InputFile.at(path), "path"):  # as for most logs
+        return None
+    if is_long(path) or is_bus_log(path):
         return None
     try:
         if not (files := list_tables(path, encoding)) or not may_have(files[0], "path"):
@@ -82,7 +86,7 @@ def _listed(index: Path, table: Table, encoding: str | None) -> Iterator[Listed]
 
 
 def _children(folder: Path, names: str = "[!.]*") -> list[Path]:
-    children = [p for p in folder.glob(names) if p.is_dir() or is_input(p)]
+    children = [p for p in folder.glob(names) if is_input(p) or p.is_dir()]
     children = [p for p in children if p.name != "__MACOSX" and not is_output(p)]
     return sorted(children, key=lambda p: natural_order(p.name))
 

@@ -108,7 +108,8 @@ class Logs(Reader):
         if self._has_ios_signs(mapped, notes):
             signals |= {a: -np.asarray(signals[a]) for a in SENSORS["acc"] if a in signals}
         times = self._times(mapped, whole, notes)
-        if TIME in table and not (times.dated or self._is_given("units.time") or times.unit_s != 1):
+        given = self.units.get(TIME) and self._is_given("units.time")
+        if TIME in table and not (times.dated or given or times.unit_s != 1):
             assumed.append(TIME)
         hashes = functools.cache(lambda: row_hashes(signals.values(), len(table)))
         labels = table.categories(LABEL, str.casefold) if LABEL in table else None
@@ -203,7 +204,8 @@ class Logs(Reader):
         platform = self.platform or self.table_platform
         try:
             table = self._table(source, columns, app, whole, others)
-            self._used(COLUMNS, notes)
+            if any(columns.values()):
+                self._used(COLUMNS, notes)
         except LayoutError as error:
             # A table in our own names needs no mapping, and the mapping's units are not its own.
             columns = dict.fromkeys(self._added) | {r: self.columns.get(r) for r in ROLES}
@@ -336,7 +338,12 @@ class Logs(Reader):
         table, quantity = mapped.table, quantity_of(name)
         key = name if mapped.units.get(name) else sensor_of(name)
         setting, stated = mapped.units.get(key), table.stated_unit(name, quantity)
-        if name == TIME and table.headers[TIME] == "time_s" and self._is_given("units.time"):
+        if (
+            name == TIME
+            and table.headers[TIME] == "time_s"
+            and setting
+            and self._is_given("units.time")
+        ):
             stated = table.units.get(TIME)  # our name for the column, whatever its unit
         given = bool(setting) and self._is_given(f"units.{key}")
         if setting and stated and (setting == AS_RECORDED or not units.is_unit(stated)):
@@ -384,7 +391,7 @@ def _rate_hz(time_s: np.ndarray, channels: Mapping[str, np.ndarray | Categories]
     rates_hz = []
     for values in channels.values():
         present = values.codes >= 0 if isinstance(values, Categories) else ~np.isnan(values)
-        if present.mean() > 0.9:
+        if np.count_nonzero(present) > 0.9 * len(present):
             return true_rate_hz(time_s)
         if present.sum() > 0.02 * len(time_s):
             rates_hz.append(true_rate_hz(time_s[present]))

@@ -236,7 +236,7 @@ def _labelled(recordings: list[Recording], entry: listing.Listed, notes: Notes) 
     notes["events outside their recording"] += len(outside)
     listed = {"group": entry.group, "label": entry.label, "events": entry.events}
     stated: dict[str, Any] = {key: value for key, value in listed.items() if value is not None}
-    return [replace(recording, **stated) for recording in recordings]
+    return [replace(recording, **stated) for recording in recordings] if stated else recordings
 
 
 COMPONENT = Recordings

@@ -3,6 +3,7 @@
 import functools
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -30,7 +31,7 @@ class Table:
     columns: pa.Table
     headers: Mapping[str, str] = field(default_factory=dict)  # as the file writes them
     units: Mapping[str, str] = field(default_factory=dict)  # from a row under the header
-    notes: Notes = field(default_factory=Notes)  # on how the file was read
+    notes: Notes = field(default_factory=Counter)  # on how the file was read
 
     def __len__(self) -> int:
         return int(self.columns.num_rows)

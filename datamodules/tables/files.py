@@ -105,7 +105,7 @@ def list_tables(path: Path, encoding: str | None = None) -> list[InputFile]:
 def is_input(path: Path) -> bool:
     """Whether a file in a folder is of a kind that can be read."""
     if (suffix := path.suffix.lower()) in records.SUFFIXES:
-        return records.is_log(InputFile.at(path).opening())
+        return path.is_file() and records.is_log(InputFile.at(path).opening())
     return suffix in (*_TABLE_SUFFIXES, *_WORKBOOK_SUFFIXES, ".zip") or is_bus_log(path)
 
 

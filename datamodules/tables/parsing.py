@@ -4,6 +4,7 @@ A reader knows the names or the shape of the columns that it wants. That decides
 where the table starts, so nothing is guessed from statistics.
 """
 
+import contextlib
 import csv
 import io
 from collections import Counter
@@ -132,8 +133,8 @@ def read_named(
 
     def section(text: bytes, header: Line) -> Table:
         positions = find(header.cells, file.name, lambda: header_line(text).cells)
-        lines = first_lines(text[header.end : header.end + _HEAD_BYTES])
-        below = list(islice((line for line in lines if line.separator == header.separator), 2))
+        lines = first_lines(text[header.end : header.end + _HEAD_BYTES], header.separator)
+        below = list(islice(lines, 2))
         alike = [line.cells for line in below if len(line.cells) == len(header.cells)]
         units = units_in(alike, positions)
         start = header.end + (0 if units is None else below[0].end)
@@ -141,10 +142,21 @@ def read_named(
         headers = {name: header.cells[at] for name, at in positions.items()}
         return replace(table, headers=headers, units=units or {}, notes=file.notes)
 
+    with contextlib.suppress(UserError):  # which is raised again below, unless sections explain it
+        if not _holds_its_header(table := section(text, header)):
+            return table
     if not most or not (sections := _sections(text, header)):
         return section(text, header)
-    starts = (next(n for n in first_lines(s) if n.separator == header.separator) for s in sections)
+    starts = (next(first_lines(part, header.separator)) for part in sections)
     return _joined(list(map(section, sections, starts)))
+
+
+def _holds_its_header(table: Table) -> bool:
+    """A header among the rows would have turned every column into text."""
+    if not table.names or {*table.columns.schema.types} != {pa.string()}:
+        return False
+    name = TIME if TIME in table else table.names[0]
+    return bool(pc.any(pc.match_substring(table.columns[name], table.headers[name])).as_py())
 
 
 def _sections(text: bytes, header: Line) -> list[bytes]:
@@ -209,7 +221,7 @@ def is_parquet(file: InputFile) -> bool:
 
 def may_have(file: InputFile, word: str) -> bool:
     """A quick look for a lower-case ASCII word among the headers, to spare reading the table."""
-    content = file.read()
+    content = file.read() if is_parquet(file) else file.opening()
     if is_parquet(file):  # which ends with its description, then its length
         content = content[-8 - int.from_bytes(content[-8:-4], "little") :]
     return word.encode() in content[:_HEAD_BYTES].replace(b"\0", b"").lower()
@@ -246,13 +258,13 @@ def _parse(
 ) -> Table:
     """The rows from `start` on, which have the shape of `first`."""
     names = [f"#{position}" for position in range(len(first.cells))]
-    opening = first_lines(text[start : start + _HEAD_BYTES])
-    row = next((line.cells for line in opening if line.separator == first.separator), names)
-    if not any(row[len(names) :]):  # a separator ends each row, but not the header
-        names += [f"#{position}" for position in range(len(names), len(row))]
+    separator = first.separator.encode()
+    row = text[start : start + _HEAD_BYTES].lstrip(b"\r\n").partition(b"\n")[0].rstrip(b" \r")
+    if row.endswith(separator) and row.count(separator) == len(names) and b'"' not in row:
+        names.append("#last")  # a separator ends each row, but not the header
+        first = replace(first, cells=[*first.cells, ""])
     for name, position in positions.items():
         names[position] = name
-    first = replace(first, cells=first.cells + [""] * (len(names) - len(first.cells)))
     # In Arrow's own memory: its threads must not hold Python's objects when the program ends.
     ended = text if text.endswith(b"\n") and start < len(text) else text + b"\n"
     data = pa.scalar(ended, pa.large_binary()).as_buffer()[start:]

@@ -16,6 +16,7 @@ from datamodules.tables.files import InputFile
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 _ENCODINGS += ["cp1250", "cp1251", "cp1252", "gb18030", "cp949", "cp932"]
 _SEPARATORS = "\t,;|"
+_STEP_BYTES = 2**12
 MAX_TITLE_LINES = 30
 
 
@@ -49,8 +50,7 @@ def decoded(file: InputFile | Text) -> Text:
         return file
     content = file.read()
     encoding = file.encoding or chardet.detect(
-        content,
-        max_bytes=len(content) or 1,
+        _telling_part(content),
         prefer_superset=False,
         compat_names=False,
         include_encodings=_ENCODINGS,
@@ -59,9 +59,11 @@ def decoded(file: InputFile | Text) -> Text:
     if encoding is None:
         raise LayoutError(f"{file.name} is not a text table. Save it as CSV in UTF-8.")
     notes: Notes = Counter()
-    if file.encoding or encoding not in ("ascii", "utf-8"):
+    if file.encoding or encoding != "ascii":
         try:
-            content = content.decode(encoding).removeprefix("\ufeff").encode()
+            text = content.decode(encoding)
+            if encoding != "utf-8" or text.startswith("\ufeff"):
+                content = text.removeprefix("\ufeff").encode()
         except LookupError:
             raise UserError(f"data.encoding={encoding} is no encoding. Try cp1252.") from None
         except UnicodeError:
@@ -75,11 +77,20 @@ def decoded(file: InputFile | Text) -> Text:
     return Text(file.name, content, notes)
 
 
-def first_lines(text: bytes) -> Iterator[Line]:
+def _telling_part(content: bytes) -> bytes:
+    """From where ASCII ends. chardet judges by what comes first, and a long file costs it time."""
+    if content.isascii():
+        return content[:256]  # enough to show UTF-16
+    starts = range(0, len(content), _STEP_BYTES)
+    start = next(at for at in starts if not content[at : at + _STEP_BYTES].isascii())
+    return content[start : start + chardet.DEFAULT_MAX_BYTES + 1]  # so that it sees the cut
+
+
+def first_lines(text: bytes, separators: str = _SEPARATORS) -> Iterator[Line]:
     """The opening lines, each split in every way that it might be meant."""
     for _, line in zip(range(MAX_TITLE_LINES), re.finditer(rb"[^\r\n]+", text), strict=False):
         head = line[0][: csv.field_size_limit()].decode(errors="ignore")
-        for separator in _SEPARATORS:
+        for separator in separators:
             quoted = '"' in head
             cells = (
                 next(csv.reader([head], delimiter=separator)) if quoted else head.split(separator)
