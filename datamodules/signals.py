@@ -10,6 +10,7 @@ from datamodules.units import AS_RECORDED
 
 TIME, SPEED, YAW_RATE = "time", "speed", "yaw_rate"
 LONGITUDINAL, LATERAL = "longitudinal_acceleration", "lateral_acceleration"
+RANGE, RANGE_RATE = "lead_range", "lead_range_rate"
 OWN_SCALE = "vehicle's own scale"
 SENSORS = {sensor: [f"{sensor}_{axis}" for axis in "xyz"] for sensor in ("acc", "gyro", "rot")}
 AXES = [axis for axes in SENSORS.values() for axis in axes]
@@ -48,8 +49,8 @@ KNOWN = {
     LATERAL: _VEHICLE_ACCELERATION,
     YAW_RATE: Signal("rotation rate", "deg/s", -600, 600),
     "steering_angle": Signal("angle", "deg", -1500, 1500),
-    "lead_range": Signal("length", "m", 0, 400, sparse=True),
-    "lead_range_rate": Signal("speed", "m/s", -120, 120, sparse=True),
+    RANGE: Signal("length", "m", 0, 400, sparse=True),
+    RANGE_RATE: Signal("speed", "m/s", -120, 120, sparse=True),
     "lane_left": _LANE,
     "lane_right": _LANE,
 }

@@ -23,6 +23,7 @@ class Channel(Settings):
     name: str
     unit: str
     categories: tuple[str, ...] | None = None
+    derived: bool = False  # whether it is computed from other signals, and never read
 
 
 class InputSpec(Settings):

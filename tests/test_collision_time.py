@@ -3,11 +3,13 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import mean_squared_error, r2_score, roc_auc_score
 
 from datamodules.recordings import Event
+from zoo.networks.objective import Objective
 from zoo.reports.tasks.collision_time import warning_curve
 from zoo.tasks import build_task
 from zoo.tasks.calibration import Curve
@@ -100,3 +102,15 @@ def test_warning_time_counts_a_missed_collision_as_zero():
     )
     false_alarms, warning_s = warning_curve(frame, horizon_s=5)
     assert (false_alarms.tolist(), warning_s.tolist()) == ([0], [1])
+
+
+def test_the_best_outputs_for_levels_of_urgency_give_the_mean_urgency():
+    objective, target = Objective(0, [1.0], True, levels=5), torch.tensor([0, 0, 0.3, 0.9])
+    raw = torch.zeros(1, 1, 5, requires_grad=True)
+    optimizer = torch.optim.SGD([raw], lr=20)
+    for _ in range(200):
+        optimizer.zero_grad()
+        objective.loss(raw.expand(4, 1, 5), target).backward()
+        optimizer.step()
+    assert raw.sigmoid().flatten().tolist() == pytest.approx([0.5, 0.375, 0.25, 0.25, 0.125], 1e-3)
+    assert objective(raw).item() == pytest.approx(target.mean().item(), 1e-3)

@@ -121,6 +121,7 @@ def test_a_user_s_columns_become_channels_unless_they_give_the_answer_away(roadz
         **dict.fromkeys(["pedal", "wheel_speed", "yaw_rate"]),
         **dict.fromkeys(["lateral_acceleration", "longitudinal_acceleration"]),
         "brake": ("off", "on"),
+        "horizontal_acceleration": None,
     }
     assert all(f"column {name} left out" in result.err for name in ("n", "car", "is_crash", "odo"))
     assert scores("run")["macro_f1"] > 0.7

@@ -144,7 +144,7 @@ def test_honest_columns_under_other_names_pass(fleet):
     for path in fleet.glob("drives/*.csv"):
         pd.read_csv(path).set_axis(["time_s", *"abcdef"], axis=1).to_csv(path, index=False)
     for task in ("crash_detection", "collision_time"):
-        assert len(prepared([f"task={task}", *FLEET])[1].sampler.fitted.channels) == 6
+        assert len(prepared([f"task={task}", *FLEET])[1].sampler.measured.channels) == 6
 
 
 def test_spellings_of_a_vehicle_are_one_group(roadzoo, fleet):

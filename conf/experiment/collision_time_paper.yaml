@@ -13,6 +13,7 @@ model:
     hidden: 0
     dropout: 0.0
     sigmoid: false
+    levels: 0
     statistics_share: 0.0
 encoder:
   bands:

@@ -16,4 +16,5 @@ model:
     hidden: 128 # 0: a single linear layer
     dropout: 0.4
     sigmoid: true # for a regression
+    levels: 0 # with the sigmoid: learn so many parts of the range by cross-entropy; 0: squared error
     statistics_share: 0.6 # weight of a second head that reads window statistics; 0: none

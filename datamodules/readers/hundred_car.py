@@ -43,11 +43,6 @@ UNITS = {
     "lane_right": "m",
     "lead_range": "m",
     "lead_range_rate": "m/s",
-    "lead_speed": "m/s",
-    "lead_nearness": "1/m",
-    "lead_inverse_ttc": "1/s",
-    "lead_inverse_headway": "1/s",
-    "lead_needed_braking": "m/s²",
     "ahead_inverse_ttc": "1/s",
     "nearest_nearness": "1/m",
     "nearest_range_rate": "m/s",
@@ -189,8 +184,6 @@ def _signals(
     for name, sign in (("lane_left", -1), ("lane_right", 1)):
         numbers[name] = np.where(raw[f"{name}_probability"] > 0, sign * raw[name] * _INCH, np.nan)
     numbers |= _radar_signals(radar)
-    numbers["lead_speed"] = speed + numbers["lead_range_rate"]
-    numbers["lead_inverse_headway"] = np.fmax(0, speed / np.maximum(numbers["lead_range"], 2))
     return {name: values.astype(np.float32) for name, values in numbers.items()} | {
         "brake": _named(raw["brake"], "off", "on"),
         "turn_signal": _named(raw["turn_signal"], "off", "left", "right", "both"),
@@ -214,16 +207,13 @@ def _radar_signals(radar: np.ndarray) -> dict[str, np.ndarray]:
         at = side, slot, np.arange(len(slot))
         return [np.where(among[at], value[at], np.nan) for value in values]
 
-    lead_range, lead_rate, lead_inverse_ttc = nearest(0, in_lane, range_m, rate, inverse_ttc)
+    lead_range, lead_rate = nearest(0, in_lane, range_m, rate)
     rear_range, rear_rate = nearest(1, in_lane, range_m, rate)
     any_range, any_rate, any_offset = nearest(0, seen, range_m, rate, offset)
     threats = np.where(seen & (abs(offset) < _CUT_IN_M), inverse_ttc, 0)
     return {
         "lead_range": lead_range,
         "lead_range_rate": lead_rate,
-        "lead_nearness": np.fmax(0, 1 / (lead_range + 5)),
-        "lead_inverse_ttc": np.where(np.isnan(lead_range), 0, lead_inverse_ttc),
-        "lead_needed_braking": np.fmax(0, np.maximum(-lead_rate, 0) * lead_inverse_ttc / 2),
         "ahead_inverse_ttc": threats[0].max(axis=0, initial=0),
         "nearest_nearness": np.fmax(0, 1 / (any_range + 5)),
         "nearest_range_rate": any_rate,

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
+from datamodules import derived
 from datamodules.errors import Refuse, stop
 from datamodules.health.profile import Profile
 from datamodules.recordings import Notes, Recording
@@ -26,9 +27,14 @@ class Sampler(Component):
         assert self.signals is not None, "fit the sampler first"
         return self.signals
 
+    @property
+    def measured(self) -> InputSpec:
+        """What is read from a file: no derived channel, but all that those come from."""
+        return derived.measured(self.fitted)
+
     def mark(self, recording: Recording) -> str:
         """A short hash, by which a model knows its own training data again."""
-        return recording.fingerprint(sorted(c.name for c in self.fitted.channels))[:12]
+        return recording.fingerprint(sorted(c.name for c in self.measured.channels))[:12]
 
     def count_trained_on(self, recordings: Iterable[Recording]) -> int:
         known = set(self.trained_on)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from datamodules.errors import UserError
 from datamodules.health import ranges
+from datamodules.health.faults import Faults
 from datamodules.recordings import Notes
 from datamodules.samplers import Sampler
 from datamodules.samplers.timed import SignalSampler
@@ -46,7 +47,9 @@ def cut_already(array: object, sampler: Sampler, notes: Notes) -> Windows:
     numbers, stops = np.arange(len(windows)), sampler.length * np.arange(1, len(windows) + 1)
     end_s = (sampler.length - 1) / sampler.fitted.rate_hz
     index = pd.DataFrame({"recording": numbers, "time_s": end_s, "group": numbers})
-    if (problems := sampler.faults(values, stops - sampler.length, stops)) is not None:
+    read = [number for number, channel in enumerate(channels) if not channel.derived]
+    faults = Faults([channels[number] for number in read], sampler.profile)
+    if read and (problems := faults(values[:, read], stops - sampler.length, stops)) is not None:
         index[PROBLEM] = problems
     ends = stops - 1
     return Windows(values, ends, ends, sampler.length, sampler.length, sampler.fitted, index)

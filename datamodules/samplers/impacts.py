@@ -58,7 +58,7 @@ class ImpactSampler(SignalSampler):
         if self.threshold_m_s2 != "auto":
             return fitted
         forces = [
-            fitted._condition(values)[1]
+            fitted._condition(fitted.completed(values))[1]
             for recording in recordings
             for _, values in fitted.stretches(fitted.readings(recording, Counter()), recording)
         ]

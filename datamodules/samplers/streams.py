@@ -62,7 +62,8 @@ class RowStream:
         try:
             self._check()
             for stretch, values in self.sampler.resampled(self._time_s, self._values, self._clock):
-                cut, done = self.sampler.cut(stretch, values), self._clock.done
+                cut = self.sampler.cut(stretch, self.sampler.completed(values))
+                done = self._clock.done
                 # A cut may pad its values at their start, so ticks are counted from their end.
                 new = stretch.ticks.stop - (len(cut.values) - cut.ends) >= (
                     done if done > self._first_end else 0
@@ -82,7 +83,8 @@ class RowStream:
         margin = sampler.reach + FILTER_TICKS + math.ceil(sampler.max_gap_s * rate_hz) + 1
         self._clock = _RunningClock(rate_hz, sampler.max_gap_s, (), self._first_end, margin)
         self._memory_s = max(margin, self._first_end + 1) / rate_hz + 2 * sampler.max_gap_s
-        self._time_s, self._values = np.empty(0), sampler.no_cut().values
+        self._time_s = np.empty(0)
+        self._values = np.empty((0, len(sampler.measured.channels)), np.float32)
         self._due_s, self._behind = -np.inf, 0
         self._unchecked: list[Readings] = []
         self._checked_s, self._check_after_s = 0.0, self._first_end / rate_hz
@@ -108,7 +110,7 @@ class RowStream:
         self.notes[LATE] += late
         # A piece may lack a channel that the others have.
         self._seen.update(piece.signals)
-        lacking = [c.name for c in self.sampler.fitted.channels if c.name not in piece.signals]
+        lacking = [c.name for c in self.sampler.measured.channels if c.name not in piece.signals]
         if lacking:
             blank = dict.fromkeys(lacking, np.full(len(time_s), np.nan, np.float32))
             piece = replace(piece, signals={**piece.signals, **blank})
@@ -158,7 +160,7 @@ class RowStream:
         if old := int(self._time_s.searchsorted(last_s - self._memory_s)):
             kept = self._values[old:].copy()
             if self.sampler.resample == "interpolate":  # which holds a category however long
-                for number, channel in enumerate(self.sampler.fitted.channels):
+                for number, channel in enumerate(self.sampler.measured.channels):
                     if channel.categories:
                         column = self._values[: old + 1, number]
                         kept[0, number] = np.append(np.nan, column[~np.isnan(column)])[-1]

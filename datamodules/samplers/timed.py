@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat
 
-from datamodules import resampling
+from datamodules import derived, resampling
 from datamodules.errors import Refuse, UserError, stop
 from datamodules.health import profiling, ranges
 from datamodules.health.faults import Faults
@@ -92,21 +92,23 @@ class SignalSampler(Sampler):
 
         each = ((fitted.readings(item, Counter()), item) for item in recordings)
         profile = profiling.record(
-            fitted.fitted.channels, ((r, spans(r, item)) for r, item in each)
+            fitted.measured.channels, ((r, spans(r, item)) for r, item in each)
         )
         return fitted.model_copy(update={"profile": profile})
 
     def _with_signals(self, recordings: Sequence[Recording]) -> Self:
         first = recordings[0]
         present = [name for name in first.units if any(name in r.signals for r in recordings)]
-        if unknown := {*(self.channels or ()), *self.exclude} - set(first.units):
+        numeric = [name for name in present if first.units[name] != CATEGORY]
+        computed = derived.derivable(numeric)
+        if unknown := {*(self.channels or ()), *self.exclude} - {*first.units, *computed}:
             raise UserError(
                 f"The data has no channel {', '.join(sorted(unknown))}. sampler.channels and "
-                f"sampler.exclude may name: {', '.join(first.units)[:300]}."
+                f"sampler.exclude may name: {', '.join([*first.units, *computed])[:300]}."
             )
-        names = [
-            name for name in dict.fromkeys(self.channels or present) if name not in self.exclude
-        ]
+        computed_by_default = derived.derivable({*numeric} - {*self.exclude})
+        chosen = dict.fromkeys(self.channels or [*present, *computed_by_default])
+        names = [name for name in chosen if name not in self.exclude]
         if not names:
             raise UserError("No channel is left. Check the files' headers and sampler.exclude.")
         if len(names) > MAX_CHANNELS:
@@ -115,7 +117,7 @@ class SignalSampler(Sampler):
                 f"as in 'sampler.channels=[{','.join(names[:2])}]'."
             )
         for recording in recordings:
-            if missing := [name for name in names if name not in recording.signals]:
+            if missing := [name for name in names if name not in (*recording.signals, *computed)]:
                 excluded = ",".join([*self.exclude, *missing])
                 raise UserError(
                     f"Recording {recording.name} lacks {', '.join(missing)}. Leave it out, or "
@@ -131,7 +133,10 @@ class SignalSampler(Sampler):
         if least_hz:
             enough_hz = min(_SHARE_OF_MODEL_RATE * rate_hz, _SHARE_OF_SLOWEST * min(rates_hz))
             least_hz = max(least_hz, round(enough_hz))
-        channels = tuple(_channel(name, recordings) for name in names)
+        channels = tuple(
+            derived.derived_channel(name) if name in computed else _channel(name, recordings)
+            for name in names
+        )
         gravity = self.gravity
         if gravity is None:
             gravity = {*SENSORS["acc"]} <= {*names} and all(map(_has_gravity, recordings))
@@ -195,7 +200,14 @@ class SignalSampler(Sampler):
                 stops = np.arange(size := max(1, round(stretch.rate_hz)), len(values) + 1, size)
                 problems = self.faults(values, stops - size, stops)
                 count_problems(() if problems is None else problems, notes, "seconds unwatched")
-        return [self.judged(self.cut(*pair, training), pair[1]) for pair in pairs]
+        return [
+            self.judged(self.cut(stretch, self.completed(values), training), values)
+            for stretch, values in pairs
+        ]
+
+    def completed(self, values: np.ndarray) -> np.ndarray:
+        """Resampled values of the measured channels, to those of the model's channels."""
+        return derived.complete(values, self.measured, self.fitted)
 
     def judged(self, cut: Cut, values: np.ndarray) -> Cut:
         """The cut of these resampled values, with its problems. Such a window acts as a gap."""
@@ -216,7 +228,7 @@ class SignalSampler(Sampler):
 
     @property
     def faults(self) -> Faults:
-        return _rules(self.fitted, self.profile)[0]
+        return _rules(self.measured, self.profile)[0]
 
     def stretches(self, readings: Readings, recording: Recording) -> Resampled:
         return self.resampled(readings.time_s, readings.values, self._clock(recording))
@@ -225,12 +237,12 @@ class SignalSampler(Sampler):
         return Clock(self.fitted.rate_hz, self.max_gap_s, recording.pauses_s, self.first_end)
 
     def resampled(self, time_s: np.ndarray, values: np.ndarray, clock: Clock) -> Resampled:
-        categorical = [channel.categories is not None for channel in self.fitted.channels]
+        categorical = [channel.categories is not None for channel in self.measured.channels]
         return _METHODS[self.resample](time_s, values, categorical, clock)
 
     def readings(self, recording: Recording, notes: Notes) -> Readings:
-        """The model's channels in the model's units."""
-        channels, where = self.fitted.channels, f"Recording {recording.name}"
+        """The measured channels in the model's units."""
+        channels, where = self.measured.channels, f"Recording {recording.name}"
         self.require_channels(recording.name, recording.signals)
         raw = np.empty((len(recording.time_s), len(channels)), np.float32, order="F")
         for column, channel in zip(raw.T, channels, strict=True):
@@ -245,13 +257,13 @@ class SignalSampler(Sampler):
             else:
                 unit = recording.units.get(channel.name, channel.unit)
                 column[:] = convert(values, channel.name, unit, channel.unit, where)
-        bounds = _rules(self.fitted, self.profile)[1]
+        bounds = _rules(self.measured, self.profile)[1]
         possible = ranges.without_impossible(raw, channels, bounds, notes)
         assumed = {name: recording.units.get(name, "s") for name in recording.assumed}
-        return Readings(recording.name, self.fitted, recording.time_s, possible, raw, assumed)
+        return Readings(recording.name, self.measured, recording.time_s, possible, raw, assumed)
 
     def require_channels(self, name: str, present: Collection[str]) -> None:
-        if missing := [c.name for c in self.fitted.channels if c.name not in present]:
+        if missing := [c.name for c in self.measured.channels if c.name not in present]:
             raise UserError(
                 f"Recording {name} lacks {', '.join(missing)}, which the model needs. Add the "
                 "columns, or use a model that was trained without them."

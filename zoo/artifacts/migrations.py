@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from datamodules import units
+from datamodules.derived import FORMULAS
 from datamodules.readers.recordings import CORE_MOTION
 from datamodules.recordings import CATEGORY
 from datamodules.signals import AXES, KNOWN
@@ -39,9 +40,14 @@ def _from_1(manifest: Content) -> Content:
 def _from_2(manifest: Content) -> Content:
     """Format 3 converts the units of vehicle signals and the signs of iOS, which 2 ignored.
 
-    A model must go on getting its numbers as it did in training.
+    A model must go on getting its numbers as it did in training. The sampler now derives the
+    signals of the lead that the 100-Car reader gave.
     """
     reader, sampler = manifest["reader"], manifest["sampler"]
+    if reader["kind"] == "hundred_car":
+        marked = [c | {"derived": c["name"] in FORMULAS} for c in sampler["signals"]["channels"]]
+        signals = sampler["signals"] | {"channels": marked}
+        return manifest | {"sampler": sampler | {"signals": signals}}
     if reader["kind"] != "recordings":
         return manifest
 

@@ -148,7 +148,7 @@ class Model(Pipeline):
     def reading(self, **settings: Any) -> "Model":
         """This model with other settings for its reader. `kind="recordings"` reads plain tables."""
         reader, kind = self.reader, settings.pop("kind", self.reader.kind)
-        channels = self.sampler.fitted.channels
+        channels = self.sampler.measured.channels
         if kind != reader.kind:
             if kind != "recordings" or not self.sampler.over_time:
                 raise UserError(f"This model reads data={reader.kind}, not data={kind}.")

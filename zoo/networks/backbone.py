@@ -61,7 +61,9 @@ class BackboneNetwork(Network):
         self._pretrained = backbone = Pretrained(
             settings.name, settings.stages, encoder.size, settings.blocks
         )
-        self.values_per_window, head, outputs = backbone.largest_map, settings.head, classes or 1
+        self.values_per_window, head = backbone.largest_map, settings.head
+        levels = head.levels if head.sigmoid and not classes else 0
+        outputs = classes or levels or 1
         pool, size = head.pool(backbone.shape, (len(encoder.cells), len(encoder.cells[0])))
         heads, shares = [head.for_maps(size, outputs)], [1 - head.statistics_share]
         scaler = None
@@ -80,7 +82,7 @@ class BackboneNetwork(Network):
             _Fixed(encoder, frozen, early, scaler),
             _Trained(tuned, late, heads),
         )
-        self.objective = Objective(classes, shares, head.sigmoid)
+        self.objective = Objective(classes, shares, head.sigmoid, levels)
 
     @torch.no_grad()
     def fit(self, train: Windows) -> None:

@@ -18,6 +18,7 @@ class HeadSettings(Settings):
     hidden: NonNegativeInt
     dropout: float = Field(ge=0, lt=1)
     sigmoid: bool
+    levels: NonNegativeInt = 0
     statistics_share: float = Field(ge=0, lt=1)
 
     def pool(self, shape: torch.Size, cells: tuple[int, int]) -> tuple[nn.Module, int]:

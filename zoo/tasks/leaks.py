@@ -66,7 +66,8 @@ def find_leaks(train: Windows, allowed: set[str], measured: Collection[str]) -> 
 
     leaks, numbers = {}, {}
     for number, channel in enumerate(train.signals.channels):
-        if channel.name in allowed or (channel.name in KNOWN and KNOWN[channel.name].sparse):
+        sparse = channel.name in KNOWN and KNOWN[channel.name].sparse
+        if channel.name in allowed or sparse or channel.derived:
             continue
         column = train.values[:, number]
         recent = train.ends[:, None] - np.arange(max(1, train.length // 2))

@@ -7,4 +7,5 @@ sampler:
   first_end_s: 10.0
   max_gap_s: 0.5
   # These lowered the score on validation vehicles, or repeat another channel.
-  exclude: [turn_signal, lane_left, lane_right, rear_nearness, rear_range_rate]
+  exclude:
+    [turn_signal, lane_left, lane_right, rear_nearness, rear_range_rate, nearest_range_rate, nearest_offset]

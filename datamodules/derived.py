@@ -1,0 +1,80 @@
+"""Vehicle signals that follow from others, whichever reader gave those.
+
+They are computed on the model's clock, from known signals in their own units.
+"""
+
+import functools
+from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from datamodules.signals import KNOWN, LATERAL, LONGITUDINAL, RANGE, RANGE_RATE, SPEED
+from datamodules.windows import Channel, InputSpec
+
+
+class Formula(NamedTuple):
+    unit: str
+    sources: tuple[str, ...]
+    compute: Callable[..., np.ndarray]  # takes a (ticks,) array for each source
+
+
+def _inverse_ttc(range_m: np.ndarray, rate: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(range_m), 0, -rate / np.maximum(range_m, 1))
+
+
+def _needed_braking(range_m: np.ndarray, rate: np.ndarray) -> np.ndarray:
+    return np.asarray(np.fmax(0, np.maximum(-rate, 0) * _inverse_ttc(range_m, rate) / 2))
+
+
+# `np.fmax(0, x)` gives 0 where there is no target.
+FORMULAS = {
+    "lead_speed": Formula("m/s", (SPEED, RANGE_RATE), np.add),
+    "lead_nearness": Formula("1/m", (RANGE,), lambda range_m: np.fmax(0, 1 / (range_m + 5))),
+    "lead_inverse_ttc": Formula("1/s", (RANGE, RANGE_RATE), _inverse_ttc),
+    "lead_inverse_headway": Formula(
+        "1/s", (SPEED, RANGE), lambda speed, range_m: np.fmax(0, speed / np.maximum(range_m, 2))
+    ),
+    "lead_needed_braking": Formula("m/s²", (RANGE, RANGE_RATE), _needed_braking),
+    "horizontal_acceleration": Formula("m/s²", (LONGITUDINAL, LATERAL), np.hypot),
+}
+
+
+def derivable(numeric: Collection[str]) -> list[str]:
+    """The signals that follow from these, and are not among them."""
+    return [n for n, f in FORMULAS.items() if n not in numeric and {*f.sources} <= {*numeric}]
+
+
+def derived_channel(name: str) -> Channel:
+    return Channel(name=name, unit=FORMULAS[name].unit, derived=True)
+
+
+def with_sources(channels: Iterable[Channel]) -> list[Channel]:
+    """The channels that must be read from a file to give these."""
+    read = {channel.name: channel for channel in channels}
+    for name in [name for name, channel in read.items() if channel.derived]:
+        del read[name]
+        for source in FORMULAS[name].sources:
+            read.setdefault(source, Channel(name=source, unit=KNOWN[source].unit))
+    return list(read.values())
+
+
+@functools.lru_cache(maxsize=16)  # a stream asks at every push
+def measured(signals: InputSpec) -> InputSpec:
+    """What a model with these signals reads from a file."""
+    return signals.model_copy(update={"channels": tuple(with_sources(signals.channels))})
+
+
+def complete(values: np.ndarray, given: InputSpec, wanted: InputSpec) -> np.ndarray:
+    """(ticks, channels) values of the `given` channels, to those of the `wanted` ones."""
+    if given.channels == wanted.channels:
+        return values
+    columns = dict(zip((channel.name for channel in given.channels), values.T, strict=True))
+    found = np.empty((len(values), len(wanted.channels)), np.float32)
+    for out, channel in zip(found.T, wanted.channels, strict=True):
+        if channel.derived:
+            formula = FORMULAS[channel.name]
+            out[:] = formula.compute(*(columns[source] for source in formula.sources))
+        else:
+            out[:] = columns[channel.name]
+    return found
