@@ -61,7 +61,7 @@ def load(
     """Open a trained model.
 
     Args:
-        folder: a model folder, or `hf://OWNER/NAME[@REVISION]`.
+        folder: a ready model's name, a model folder, or `hf://OWNER/NAME[@REVISION]`.
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
         network: for a model of your own torch network, one of its class; a copy gets the weights.
     """

@@ -11,7 +11,7 @@ import numpy as np
 
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
-from datamodules.tables.blocks import blocks, is_long
+from datamodules.tables.blocks import blocks
 from zoo.inference.watcher import MAX_LINE_BYTES, Watcher
 
 _BLOCK_BYTES, _BLOCK_ROWS = 2**18, 5000
@@ -68,7 +68,7 @@ def from_file(written: str, speed: float | None, watcher: Watcher) -> None:
         with path.open("rb") as file:
             from_lines(file, written, watcher)
         return
-    if reader.in_blocks and is_long(path):
+    if reader.reads_in_blocks(path):
         pieces = (
             replace(piece, name=written)
             for block in blocks(path)

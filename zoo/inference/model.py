@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import Refuse, ResultWarning, UserError, stop
-from datamodules.recordings import CATEGORY, REPEATED, Notes, Recording
+from datamodules.readers.plain import plain_reader
+from datamodules.recordings import REPEATED, Notes, Recording
 from datamodules.samplers.arrays import cut_already
 from datamodules.samplers.streams import LATE, RESTARTS
 from datamodules.signals import AXES, TIME
-from datamodules.sources import build_source
-from datamodules.tables.blocks import blocks, is_long
+from datamodules.tables.blocks import blocks
 from datamodules.windows import PROBLEM, Windows, count_problems
 from zoo.inference.pipeline import Pipeline
 from zoo.inference.stream import Stream
@@ -34,6 +34,7 @@ _SERIOUS = re.compile(
 )  # notes that change an answer
 
 Input: TypeAlias = str | PathLike[str] | pd.DataFrame | np.ndarray
+Observe: TypeAlias = Callable[[Recording, pd.DataFrame], None]
 
 
 class Model(Pipeline):
@@ -55,6 +56,7 @@ class Model(Pipeline):
         notes: Notes | None = None,
         advance: Callable[[int], None] = lambda _: None,
         refuse: Refuse = stop,
+        observe: Observe | None = None,
         **settings: Any,
     ) -> pd.DataFrame:
         """A row for each window. One without usable data has no score, and names its `problem`.
@@ -67,6 +69,8 @@ class Model(Pipeline):
             advance: called with the number of windows as they are done.
             refuse: called with the `UserError` of each recording that cannot be used; the others
                 are still predicted. By default the error is raised.
+            observe: called with each `Recording` that has predictions, and with those, while its
+                signals are in memory. A long table is then read whole.
             settings: such as `columns` and `units`, for reading this input.
         """
         refusals: list[UserError] = []
@@ -76,7 +80,7 @@ class Model(Pipeline):
             refusals.append(error)
 
         with self._reading(notes, settings) as (model, counted):
-            found = model._predict(source, counted, advance, record)
+            found = model._predict(source, counted, advance, record, observe)
             frames = [frame for _, frame in found if frame is not None]
         if not frames and not refusals:
             raise UserError(f"No recording is long enough: a window needs {self.sampler.needs()}.")
@@ -117,6 +121,7 @@ class Model(Pipeline):
         notes: Notes | None = None,
         advance: Callable[[int], None] = lambda _: None,
         refuse: Refuse = stop,
+        observe: Observe | None = None,
         **settings: Any,
     ) -> pd.DataFrame:
         """The events as the label file of the model's format, if its reader can write one."""
@@ -125,7 +130,7 @@ class Model(Pipeline):
         with self._reading(notes, settings) as (model, counted):
             found = (
                 (recordings, None if frame is None else self.task.events(frame, self.stride_s))
-                for recordings, frame in model._predict(source, counted, advance, refuse)
+                for recordings, frame in model._predict(source, counted, advance, refuse, observe)
             )
             return write(found, self.stride_s)
 
@@ -152,9 +157,7 @@ class Model(Pipeline):
         if kind != reader.kind:
             if kind != "recordings" or not self.sampler.over_time:
                 raise UserError(f"This model reads data={reader.kind}, not data={kind}.")
-            columns = dict.fromkeys(channel.name for channel in channels)
-            texts = {c.name: CATEGORY for c in channels if c.categories is not None}
-            reader = build_source({"kind": kind, "columns": columns, "units": texts}).reader()
+            reader = plain_reader(self.sampler.fitted)
         names = [channel.name for channel in channels]
         for name in settings.get("columns", ()) if self.sampler.over_time else ():
             if name not in (TIME, *AXES, *names):
@@ -198,7 +201,7 @@ class Model(Pipeline):
             return None
         given = isinstance(source, pd.DataFrame)
         table = source if given else Path(source).expanduser()
-        if not (self.reader.in_blocks and is_long(table)):
+        if not self.reader.reads_in_blocks(table):
             return None
         stream, found = Stream(self), []
         try:
@@ -220,16 +223,24 @@ class Model(Pipeline):
         return frame
 
     def _predict(
-        self, source: Input, notes: Notes, advance: Callable[[int], None], refuse: Refuse
+        self,
+        source: Input,
+        notes: Notes,
+        advance: Callable[[int], None],
+        refuse: Refuse,
+        observe: Observe | None,
     ) -> Iterator[tuple[Sequence[Recording], pd.DataFrame | None]]:
         """Some recordings at a time, with their predictions."""
-        if (frame := self._in_pieces(source, notes)) is not None:
+        if not observe and (frame := self._in_pieces(source, notes)) is not None:
             advance(len(frame))
             yield [], frame
             return
         for some, windows in self._windows(source, notes, refuse):
             # Without values, nothing was long enough. With values but no window, nothing happened.
-            yield some, self.tabulate(windows) if len(windows.values) else None
+            frame = self.tabulate(windows) if len(windows.values) else None
+            if observe and frame is not None:
+                _show_each(some, frame, observe)
+            yield some, frame
             advance(len(windows))
 
     def _windows(
@@ -259,6 +270,14 @@ class Model(Pipeline):
             what = f"Recording {name}" if name else "The table"
             refuse(UserError(f"{what} has no usable data: {problems.mode()[0]}."))
         return windows.take(~unusable.to_numpy())
+
+
+def _show_each(recordings: Sequence[Recording], frame: pd.DataFrame, observe: Observe) -> None:
+    frame = frame.drop(columns="group", errors="ignore")
+    for recording in recordings:
+        rows = frame[frame["recording"] == recording.name] if "recording" in frame else frame
+        if len(rows):
+            observe(recording, rows.reset_index(drop=True))
 
 
 def _chunks(recordings: Iterable[Recording]) -> Iterator[Sequence[Recording]]:
