@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from datamodules.errors import UserError
 from datamodules.tables.cells import Table
-from datamodules.tables.files import InputFile, list_tables
+from datamodules.tables.files import InputFile, is_bus_log, list_tables
 from datamodules.tables.parsing import is_parquet, read_parquet
 from datamodules.tables.text import decoded, header_line
 
@@ -32,6 +32,8 @@ class Head:
 
     @classmethod
     def of(cls, file: InputFile) -> "Head":
+        if is_bus_log(file.path):
+            return cls(file, [], [])
         if is_parquet(file):
             frame = read_parquet(file)[:_ROWS]
             rows = frame.astype("string").fillna("").to_numpy().tolist()
@@ -61,7 +63,7 @@ def heads_of(path: Path, encoding: str | None) -> list[Head]:
     for file in list_tables(path, encoding):
         alike[re.sub(r"\d+", "", Path(file.name).name)].append(file)
     if not alike:
-        raise UserError(f"{path} holds no table: no CSV, text, Parquet or Excel file.")
+        raise UserError(f"{path} holds no table: no CSV, Parquet, Excel, bus log or JSON log.")
     files = [file for some in alike.values() for file in some[:_MOST_ALIKE]]
     heads = []
     for file in sorted(files, key=lambda file: len(Path(file.name).parts))[:_MOST_FILES]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from datamodules import units
 from datamodules.derived import FORMULAS
-from datamodules.readers.recordings import CORE_MOTION
+from datamodules.readers.logs import CORE_MOTION
 from datamodules.recordings import CATEGORY
 from datamodules.signals import AXES, KNOWN
 

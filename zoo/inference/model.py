@@ -14,11 +14,13 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import Refuse, ResultWarning, UserError, stop
+from datamodules.readers.apps import ROLES
 from datamodules.readers.plain import plain_reader
 from datamodules.recordings import REPEATED, Notes, Recording
 from datamodules.samplers.arrays import cut_already
 from datamodules.samplers.streams import LATE, RESTARTS
 from datamodules.signals import AXES, TIME
+from datamodules.sources import with_preset
 from datamodules.tables.blocks import blocks
 from datamodules.windows import PROBLEM, Windows, count_problems
 from zoo.inference.pipeline import Pipeline
@@ -152,15 +154,18 @@ class Model(Pipeline):
 
     def reading(self, **settings: Any) -> "Model":
         """This model with other settings for its reader. `kind="recordings"` reads plain tables."""
+        settings = with_preset(
+            settings, "recordings" if self.reader.over_time else self.reader.kind
+        )
         reader, kind = self.reader, settings.pop("kind", self.reader.kind)
         channels = self.sampler.measured.channels
         if kind != reader.kind:
             if kind != "recordings" or not self.sampler.over_time:
                 raise UserError(f"This model reads data={reader.kind}, not data={kind}.")
-            reader = plain_reader(self.sampler.fitted)
+            reader = plain_reader(self.sampler.measured)
         names = [channel.name for channel in channels]
         for name in settings.get("columns", ()) if self.sampler.over_time else ():
-            if name not in (TIME, *AXES, *names):
+            if name not in (TIME, *AXES, *ROLES, *names):
                 raise UserError(
                     f"data.columns.{name} has no effect: the model reads {', '.join(names)[:300]}."
                 )

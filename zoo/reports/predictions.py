@@ -42,7 +42,7 @@ class Predicted:
         sampler = self.model.sampler
         assert isinstance(sampler, SignalSampler)
         readings = sampler.readings(self.recording, Counter())
-        columns = zip(sampler.fitted.channels, readings.values.T, strict=True)
+        columns = zip(readings.signals.channels, readings.values.T, strict=True)
         return pd.DataFrame({"time_s": readings.time_s} | {c.name: v for c, v in columns})
 
     @property
