@@ -412,7 +412,7 @@ def test_too_many_channels_or_samples_are_refused(roadzoo, copy):
         )
 
     assert (
-        "136 channels; the limit is 128"
+        "137 channels; the limit is 128"
         in roadzoo("train", *copy("crash_detection", widen)).refusal()
     )
     assert "adds nothing" in roadzoo("train", *PEOPLE, "sampler.rate_hz=1000000").refusal()
@@ -445,7 +445,7 @@ def test_scores_on_a_model_s_own_training_data_say_so(roadzoo, folder):
     tune = [*data, "model=finetune", "model.source=first/model"]
     result = roadzoo("train", *tune, "split.fold=1", "output_dir=again")
     card = Path("again/model/README.md").read_text("utf-8")
-    assert all("trained on 8 recordings of the test fold" in text for text in (result.out, card))
+    assert all("trained on 8 recordings that are tested" in text for text in (result.out, card))
     assert "No test data was used" not in card
     assert "No test data was used" in Path("first/model/README.md").read_text("utf-8")
     assert "keeps its channels" in roadzoo("train", *tune, "sampler.exclude=[pedal]").refusal()

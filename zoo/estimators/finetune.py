@@ -53,7 +53,7 @@ class Finetune(Neural):
     def adapt(self, sampler: Sampler) -> Sampler:
         """The network needs its own channels, rate and length."""
         spans = {"window_s", "before_s", "after_s", "rate_hz", "gravity", "trained_on"}
-        channels = {channel.name for channel in self.source.sampler.fitted.channels}
+        channels = {channel.name for channel in self.source.sampler.measured.channels}
         chosen = getattr(sampler, "channels", None)
         if dropped := sorted(channels & {*sampler.exclude} | channels - {*(chosen or channels)}):
             raise UserError(

@@ -1,0 +1,3 @@
+# @package _global_
+sampler:
+  exclude: [] # the starting model brings its channels
