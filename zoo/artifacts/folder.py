@@ -80,7 +80,7 @@ def load_model(where: str | PathLike[str], device: str, network: Any = None) -> 
         raise UserError(f"{folder / MANIFEST} does not fit its weights ({problem}).") from None
     reader = build_source(manifest.reader).reader()
     if manifest.plain_input:
-        reader = with_plain_input(reader, sampler.fitted)
+        reader = with_plain_input(reader, sampler.measured)
     return Model(reader, sampler, build_task(manifest.task), estimator, manifest.simulated)
 
 

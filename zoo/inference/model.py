@@ -158,11 +158,11 @@ class Model(Pipeline):
             settings, "recordings" if self.reader.over_time else self.reader.kind
         )
         reader, kind = self.reader, settings.pop("kind", self.reader.kind)
-        channels = self.sampler.fitted.channels
+        channels = self.sampler.measured.channels
         if kind != reader.kind:
             if kind != "recordings" or not self.sampler.over_time:
                 raise UserError(f"This model reads data={reader.kind}, not data={kind}.")
-            reader = plain_reader(self.sampler.fitted)
+            reader = plain_reader(self.sampler.measured)
         names = [channel.name for channel in channels]
         for name in settings.get("columns", ()) if self.sampler.over_time else ():
             if name not in (TIME, *AXES, *ROLES, *names):
