@@ -22,6 +22,7 @@ def main() -> None:
     )
     parser.add_argument("rows", nargs="*", metavar="ROW", help="default: all but gpu")
     parser.add_argument("--task", action="append", choices=PROTOCOLS, help="only this one")
+    parser.add_argument("--model", action="append", default=[], help="for models: only this one")
     parser.add_argument("--repeats", type=int, default=1, help="of the runs that take minutes")
     parser.add_argument("--full", action="store_true", help="extrapolate and thin nothing")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep scored runs, to resume")
@@ -36,7 +37,7 @@ def main() -> None:
         parser.error("--repeats takes a number from 1")
     with tempfile.TemporaryDirectory() as temporary:
         work, tasks = Path(given.keep or temporary).resolve(), given.task or list(PROTOCOLS)
-        options = Options(work, tasks, given.repeats, given.full, given.set, given.dry)
+        options = Options(work, tasks, given.repeats, given.full, given.set, given.dry, given.model)
         for row in given.rows or [row for row in ROWS if row != "gpu"]:
             print(f"Measuring {ROWS[row]}.", file=sys.stderr)
             # A process for each, so that no row warms or tunes it for the next.

@@ -25,6 +25,7 @@ class Options:
     full: bool  # nothing is extrapolated or thinned
     overrides: Sequence[str]
     dry: bool  # no file of the project is written
+    models: Sequence[str]  # whose rows of the zoo table are measured; none: all
 
 
 def machine(*packages: str) -> str:

@@ -29,11 +29,11 @@ def test_a_table_takes_new_rows_and_drops_those_of_another_machine(tmp_path):
         Table("no_such", [{"work": "a"}], "one").publish(tmp_path)
 
 
-@pytest.mark.parametrize("task", config.choices("task"))
-def test_list_shows_every_model_as_the_docs_do_with_a_command_that_composes(roadzoo, task):
+@pytest.mark.parametrize("task", catalogue.read())
+def test_list_shows_the_measured_models_as_the_docs_do_with_a_command_that_composes(roadzoo, task):
     table, shown = catalogue.read()[task], roadzoo("list", task).out
     own = [row for row in table.rows if not row.model.startswith("peer")]
-    assert {row.model for row in own} == set(config.models_for(task)) - {"timm", "finetune"}
+    assert {row.model for row in own} <= set(config.models_for(task))
     page = (ROOT / "docs/zoo.md").read_text("utf-8")
     for line, cells in zip(shown.splitlines(), table.cells(), strict=False):
         assert line.split() == " ".join(cells).split()

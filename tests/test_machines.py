@@ -33,6 +33,8 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="looks into Linux"
 
 NETWORK = ["trainer.max_epochs=1", "+trainer.limit_train_batches=2"]
 SMALL = {
+    "classification": ["data.people=5", "data.minutes=0.1"],
+    "regression": ["data.people=5", "data.minutes=0.1"],
     "collision_time": [*NETWORK, "model.weights=none", "encoder.bands.height=32"],
     "crash_detection": [*NETWORK, "data.vehicles=6"],
     "impact": FEW_PUSHES,

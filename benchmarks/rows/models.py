@@ -24,19 +24,23 @@ _SLOW_PEERS = {"collision_time": ("InceptionTimePlus, 5 epochs",)}
 
 
 def measure(options: Options) -> Iterator[Table]:
-    named = [name for name in models_for("vru") if name not in (*_OPEN, "best")]
+    named = [name for name in options.models or models_for("vru") if name not in (*_OPEN, "best")]
     backbones = [name for name in named if "weights" in compose([f"model={name}"])["model"]]
     unavailable = [name for name in backbones if not _can_fetch(name, options)]
     for protocol in map(PROTOCOLS.__getitem__, options.tasks):
         task = protocol.task
         folds = range(1 if task in _ONE_FOLD and not options.full else protocol.folds)
-        rows = []
-        for name in (name for name in models_for(task) if name not in _OPEN):
+        names = [name for name in models_for(task) if name not in _OPEN]
+        rows, peers = [], (*protocol.peers, *_SLOW_PEERS.get(task, ()))
+        if options.models:
+            names, peers = [name for name in names if name in options.models], ()
+            rows = [row for row in catalogue.read()[task].rows if row.model not in names]
+        for name in names:
             thinned = name in _HEAVY and task in _THINNED_TO_S and not options.full
             overrides = [f"sampler.train_stride_s={_THINNED_TO_S[task]:g}"] if thinned else []
             overrides += ["model.weights=none"] * (name in unavailable)
             rows.append(_model(protocol, name, overrides, folds, options))
-        for peer in (*protocol.peers, *_SLOW_PEERS.get(task, ())):
+        for peer in peers:
             score, seconds = rivals.measure(protocol, peer, folds, options.work)
             rows.append(Measured(f"peer: {peer}", str(score), seconds))
         rows.sort(key=lambda row: -float(row.score.split()[0]))

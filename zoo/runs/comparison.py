@@ -164,7 +164,9 @@ class Entry:
 def verdict(difference: Score) -> str:
     if difference.low is None or difference.high is None:
         return "too few groups to tell"
-    return "worse" if difference.high < 0 else "better" if difference.low > 0 else "tie"
+    if difference.low <= 0 <= difference.high or not round(difference.value, 3):
+        return "tie"
+    return "worse" if difference.high < 0 else "better"
 
 
 def find_runs(paths: Sequence[Path]) -> tuple[list[Run], list[Path]]:
