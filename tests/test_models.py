@@ -1,5 +1,7 @@
 """What every model promises, on a regression and on classes; and features against references."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 import torch
@@ -55,6 +57,11 @@ PAIRS = [
     for model in MODELS
 ]
 PAIRS += [("impact", model) for model in ("neighbours", "templates model.method=best")]
+NO_CHRONOS = pytest.mark.skipif(not find_spec("chronos"), reason="needs the extra chronos")
+PAIRS += [
+    pytest.param(task, "chronos model.weights=none model.stages=1", marks=NO_CHRONOS)
+    for task in ("collision_time", "crash_detection", "vru", "impact")
+]
 
 
 @pytest.mark.parametrize(("task", "model"), PAIRS)

@@ -32,24 +32,22 @@ def main(arguments: list[str]) -> int:
         return 0
 
     from zoo import config
-    from zoo.estimators import with_model
+    from zoo.estimators import model_section, with_model
+    from zoo.networks import network_settings
+    from zoo.networks.transfer import Transfer
+    from zoo.runtime.writing import replacing
 
-    names: dict[str, None] = {}
+    networks: dict[str, Transfer] = {}
     for overrides in config.expand(options.overrides):
         settings = config.with_recipes(config.compose(overrides))
         for own in (settings, *(with_model(settings, name) for name in settings["recipes"])):
-            if own["model"].get("weights") == "imagenet":
-                names[own["model"]["name"]] = None
-    if not names:
+            network = network_settings(model_section(own)) if "weights" in own["model"] else None
+            if isinstance(network, Transfer) and network.weights == network.published:
+                networks[network.name] = network
+    if not networks:
         print("These models need no pretrained weights.")
-        return 0
-
-    from zoo.networks.weights import check_name, find_weights
-    from zoo.runtime.writing import replacing
-
-    for name in names:
-        check_name(name)
-        path = find_weights(name, "imagenet")
+    for name, network in networks.items():
+        path = network.weights_file()
         if options.out:
             options.out.mkdir(parents=True, exist_ok=True)
             with replacing(copy := options.out / f"{name}{path.suffix}") as partial:

@@ -14,6 +14,7 @@ from datamodules.windows import InputSpec, Windows
 
 MAX_IMAGE_SIDE = 1024
 _FIT_WINDOWS = 4096
+_READ_BY = {"features": "boosting", "signals": "lstm", "images": "resnet18", "patches": "chronos"}
 
 
 class Encoder(nn.Module):
@@ -37,20 +38,24 @@ class Encoder(nn.Module):
         """Rewrite those features of the training windows that were fitted on their labels."""
 
 
-class ImageEncoder(Encoder):
-    """Raw windows to images (n, 3, height, width).
+class MapEncoder(Encoder):
+    """Raw windows to maps (n, planes, height, width), for a pretrained network.
 
-    It works in two steps, so that a head can read the scaled signals that the image is drawn from.
+    It works in two steps, so that a head can read the scaled signals that the maps are drawn from.
     """
 
+    planes: int
     size: tuple[int, int]
     names: list[str]  # of the scaled signals
     cells: list[list[str]]  # what each band or tile shows, as rows of columns
-    legend: str  # how to read an image
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (3, *self.size)
+        return (self.planes, *self.size)
+
+    @abstractmethod
+    def describe(self) -> str:
+        """What it gives, in a few words."""
 
     @abstractmethod
     def scale(self, windows: torch.Tensor) -> torch.Tensor:
@@ -63,10 +68,20 @@ class ImageEncoder(Encoder):
         return self.draw(self.scale(windows))
 
 
+class ImageEncoder(MapEncoder):
+    """Its maps are images, with three planes."""
+
+    planes = 3
+    legend: str  # how to read an image
+
+    def describe(self) -> str:
+        return f"a {self.size[0]} x {self.size[1]} image"
+
+
 class EncoderSettings(Settings):
     """`encoder.<kind>` in the config."""
 
-    gives: ClassVar[Literal["images", "signals", "features"]] = "images"
+    gives: ClassVar[Literal["images", "patches", "signals", "features"]] = "images"
     _kind: str = ""  # under which it was found
 
     @abstractmethod
@@ -83,7 +98,7 @@ def encoder_settings(values: Mapping[str, Any], wanted: Collection[str]) -> Enco
     kind = values.get("kind")
     component = find_component(kind, "encoder", "zoo.encoders")
     if (gives := component.gives) not in wanted:
-        model = {"features": "boosting", "signals": "lstm", "images": "resnet18"}[gives]
+        model = _READ_BY[gives]
         raise UserError(f"encoder={kind} gives {gives}: it needs a model such as model={model}.")
     settings: EncoderSettings = component.check(values.get(str(kind), {}), f"encoder.{kind}")
     settings._kind = str(kind)

@@ -188,9 +188,9 @@ def build_estimator(config: Mapping[str, Any]) -> Estimator:
 
 
 def with_model(config: Mapping[str, Any], name: str) -> dict[str, Any]:
-    """`config` with another of its `recipes`. A backbone takes only the place of a backbone."""
+    """`config` with another of its `recipes`. A backbone of the same kind changes only the name."""
     other = config["recipes"][name]
-    if "name" in other["model"] and "name" in config["model"]:
+    if "name" in other["model"] and other["model"]["kind"] == config["model"].get("kind"):
         return {**config, "model": config["model"] | {"name": other["model"]["name"]}}
     return {**config, **other}
 

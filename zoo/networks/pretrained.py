@@ -9,7 +9,8 @@ from torch import nn
 
 from datamodules.errors import UserError
 from zoo.networks.stages import PLAIN_FAMILIES, other_blocks
-from zoo.networks.weights import TORCHVISION, check_name, find_weights, read_weights
+from zoo.networks.weight_files import read_weights
+from zoo.networks.weights import TORCHVISION, check_name, find_weights
 
 _ENLARGEMENTS = (1, 2, 4, 8)
 
