@@ -12,7 +12,6 @@ from zoo.networks.weight_files import from_hub, local_file, unreachable
 TORCHVISION = dict.fromkeys(["alexnet", "squeezenet1_1", "shufflenet_v2_x1_0"], "IMAGENET1K_V1")
 
 
-
 def check_name(name: str) -> None:
     """timm would follow a name such as `hf-hub:...` to a stranger's config."""
     architecture, _, tag = name.partition(".")
