@@ -16,7 +16,9 @@ from datamodules.windows import Channel, InputSpec
 class Formula(NamedTuple):
     unit: str
     sources: tuple[str, ...]
-    compute: Callable[..., np.ndarray]  # takes a (ticks,) array for each source
+    # Takes a (ticks,) array for each source. ONNX export traces it, so it may call only NumPy's
+    # functions of single values, and `np.where`.
+    compute: Callable[..., np.ndarray]
 
 
 def _inverse_ttc(range_m: np.ndarray, rate: np.ndarray) -> np.ndarray:
@@ -24,7 +26,7 @@ def _inverse_ttc(range_m: np.ndarray, rate: np.ndarray) -> np.ndarray:
 
 
 def _needed_braking(range_m: np.ndarray, rate: np.ndarray) -> np.ndarray:
-    return np.asarray(np.fmax(0, np.maximum(-rate, 0) * _inverse_ttc(range_m, rate) / 2))
+    return np.fmax(0, np.maximum(-rate, 0) * _inverse_ttc(range_m, rate) / 2)
 
 
 # `np.fmax(0, x)` gives 0 where there is no target.

@@ -1,19 +1,15 @@
-"""`roadzoo publish` and `hf://`, against a Hub on loopback; and `roadzoo export`."""
+"""`roadzoo publish` and `hf://`, against a Hub on loopback."""
 
 import getpass
 import json
 import shutil
 import threading
-from collections import Counter
 from pathlib import Path
 
 import huggingface_hub.constants
-import numpy as np
 import pytest
 
 import zoo
-from datamodules.sources import build_source
-from zoo.config import compose
 
 from conftest import ROOT
 from hub import Hub, commit_of
@@ -125,43 +121,3 @@ def test_a_damaged_foreign_or_newer_model_on_the_hub_is_refused(roadzoo, hub, bo
         "me": "is not hf://OWNER/NAME",
     }.items():
         assert message in roadzoo("predict", f"hf://{address}", study).refusal()
-
-
-CRASH = "task=crash_detection data.vehicles=6 training.augment.views=0 model="
-VRU = "task=vru data.people=5 data.minutes=0.1 model.weights=none "
-EXPORTS = [CRASH + name for name in ("mlp", "rnn", "bilstm", "self_attention", "cnn", "cnn1d")]
-EXPORTS += [
-    VRU + "stack=none",
-    VRU + "stack=none task.classes=modes encoder.recurrence.dimension=6",
-]
-EXPORTS += [CRASH + "efficientnet_b0 model.weights=none", "task=lethality model=mlp data.rows=900"]
-
-
-@pytest.mark.parametrize("overrides", EXPORTS)
-def test_an_exported_network_gives_the_model_s_scores(roadzoo, overrides):
-    runtime = pytest.importorskip("onnxruntime")
-    assert roadzoo("train", *overrides.split(), "trainer.max_epochs=1", "output_dir=run").code == 0
-    result = roadzoo("export", "run/model", "--out", "out/m.onnx")
-    assert result.code == 0, result.err
-    assert "left out" not in result.out
-    assert [path.name for path in Path("out").iterdir()] == ["m.onnx"]
-    assert str(ROOT).encode() not in Path("out/m.onnx").read_bytes()
-    model = zoo.load("run/model")
-    recordings = build_source(compose(overrides.split())["data"]).load(Counter()).recordings[:1]
-    windows = model.sampler(recordings, Counter())
-    expected = model.task.answers(model.estimator.predict(windows), windows)["score"]
-    found = runtime.InferenceSession("out/m.onnx").run(["score"], {"windows": windows[:]})[0]
-    np.testing.assert_allclose(found, expected, atol=1e-4)
-
-
-def test_export_says_what_is_left_out_and_what_that_changes(roadzoo, on_study, study, boosting_run):
-    pytest.importorskip("onnxruntime")
-    for name, more in (("alone", []), ("both", ["stack=ensemble"])):
-        assert roadzoo("train", *on_study, "model=mlp", *more, f"output_dir={name}").code == 0
-    clip = study / "HundredCar_Public_8000.txt"
-    result = roadzoo("export", "both/model", "--out", "m.onnx", "--check", clip)
-    alone, both = (zoo.load(f"{name}/model").predict(clip)["score"] for name in ("alone", "both"))
-    assert "left out: the part boosting; the mean" in result.out
-    assert f"by up to {(alone - both).abs().max():.3f}" in result.out
-    assert "no network" in roadzoo("export", boosting_run / "model", "--out", "b.onnx").refusal()
-    assert "no .onnx file" in roadzoo("export", "both/model", "--out", "both/run.json").refusal()

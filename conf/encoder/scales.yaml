@@ -2,3 +2,4 @@
 kind: scales
 scales:
   orientation_free: true # where the channels are a phone's, with gravity
+  exact: true # sums in float64, so that trees decide alike on every processor and in ONNX

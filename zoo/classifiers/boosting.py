@@ -14,6 +14,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from datamodules.errors import UserError
 from datamodules.settings import Component
 from zoo.classifiers import FeatureModel, Labelled
+from zoo.classifiers.trees import Trees
 from zoo.runtime.context import Context
 from zoo.runtime.process import without
 
@@ -115,6 +116,10 @@ class Boosting(FeatureModel):
     def load(self, folder: Path, classes: int) -> None:
         self.booster = lightgbm.Booster(model_str=(folder / _TREES).read_text("utf-8"))
         self.classes = classes
+
+    @_limited_threads()
+    def as_trees(self) -> Trees:
+        return Trees.of_lightgbm(self.booster.dump_model())
 
     def describe(self) -> str:
         return f"Gradient boosting with {self.booster.num_trees()} trees"

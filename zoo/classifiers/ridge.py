@@ -66,12 +66,13 @@ class Ridge(FeatureModel):
         self.arrays = {"centre": centre, "spread": spread, "weights": weights, "offsets": offsets}
 
     def predict(self, features: np.ndarray) -> np.ndarray:
+        return self.scores(torch.from_numpy(features)).numpy()
+
+    def scores(self, features: torch.Tensor) -> torch.Tensor:
         limit, arrays = _CLIP / features.shape[1] ** 0.5, self.arrays
-        x = ((torch.from_numpy(features) - arrays["centre"]) / arrays["spread"]).clamp(
-            -limit, limit
-        )
+        x = ((features - arrays["centre"]) / arrays["spread"]).clamp(-limit, limit)
         outputs = x.double() @ arrays["weights"] + arrays["offsets"]
-        return (outputs.softmax(dim=1) if self.classes else outputs[:, 0]).numpy()
+        return outputs.softmax(dim=1) if self.classes else outputs[:, 0]
 
     def save(self, folder: Path) -> None:
         arrays = {name: array.contiguous() for name, array in self.arrays.items()}

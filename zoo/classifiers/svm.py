@@ -18,7 +18,7 @@ from zoo.runtime.products import product
 from zoo.tasks.calibration import fit_logistic
 
 _FILE = "svm.safetensors"
-_CLIP = 8.0  # standard deviations: one wild feature must not put a window far from all others
+CLIP = 8.0  # standard deviations: one wild feature must not put a window far from all others
 _ROWS_AT_ONCE = 1024
 
 
@@ -172,7 +172,7 @@ class Svm(FeatureModel):
 
 
 def _standard(features: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    return np.asarray(((features - centre) / spread).clip(-_CLIP, _CLIP), float)
+    return np.asarray(((features - centre) / spread).clip(-CLIP, CLIP), float)
 
 
 def _distances(rows: np.ndarray, vectors: np.ndarray, energies: np.ndarray) -> np.ndarray:

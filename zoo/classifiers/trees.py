@@ -62,6 +62,23 @@ class Trees:
         return cls._joined(trees, forest.n_features_in_, forest.min_samples_leaf, labels)
 
     @classmethod
+    def of_lightgbm(cls, dump: dict[str, Any]) -> Self:
+        """From `Booster.dump_model`. The sum of the leaves' values is its raw score."""
+        trees, outputs = [], np.eye(dump["num_tree_per_iteration"])
+        for number, tree in enumerate(dump["tree_info"]):
+            nodes, rows = [tree["tree_structure"]], []
+            for node in nodes:  # which grows meanwhile
+                value = [node.get("leaf_value", 0) * outputs[number % len(outputs)]]
+                if "leaf_value" in node:
+                    rows.append((-1, -1, 0, 0.0, False, value))
+                    continue
+                split = node["split_feature"], node["threshold"], node["default_left"]
+                rows.append((len(nodes), len(nodes) + 1, *split, value))
+                nodes += [node["left_child"], node["right_child"]]
+            trees.append(_Tree._make(map(np.array, zip(*rows, strict=True))))
+        return cls._joined(trees, dump["max_feature_idx"] + 1, 0, ())
+
+    @classmethod
     def load(cls, folder: Path) -> Self:
         path = folder / _FILE
         if path.exists():
@@ -95,7 +112,7 @@ class Trees:
 
     def _leaves(self, rows: np.ndarray, roots: np.ndarray) -> np.ndarray:
         """(roots, rows) the leaf that each row reaches. All walk down one level at a time."""
-        feature, threshold, missing_right, children = self._nodes
+        feature, threshold, missing_right, children = self.nodes
         cells, has_missing, splits = rows.ravel(), np.isnan(rows).any(), len(self.feature)
         reached = node = np.repeat(roots.astype(np.intp), len(rows))
         row_start = np.tile(np.arange(len(rows)) * rows.shape[1], len(roots))
@@ -113,7 +130,7 @@ class Trees:
         return reached.reshape(len(roots), len(rows)) - splits
 
     @cached_property
-    def _nodes(self) -> tuple[np.ndarray, ...]:
+    def nodes(self) -> tuple[np.ndarray, ...]:
         """The splits' arrays, extended to the leaves. A leaf is its own child."""
         leaves = len(self.values)
         loops = np.arange(leaves).repeat(2) + len(self.feature)

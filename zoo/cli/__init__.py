@@ -19,7 +19,7 @@ COMMANDS = {
     "report": "compare runs on one page, and as CSV, Markdown and LaTeX",
     "tune": "search for settings on validation data, then train the best",
     "watch": "predict live, from standard input or UDP",
-    "export": "write a model's network as one ONNX file",
+    "export": "write a whole model as one ONNX file",
     "publish": "put a model on the Hugging Face Hub",
     "fetch": "download weights beforehand, or write a ready model for use offline",
     "simulate": "write a task's simulated data as files",

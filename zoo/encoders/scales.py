@@ -1,5 +1,6 @@
 """Statistics of each signal over several spans of the window, which get shorter towards its end."""
 
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -7,7 +8,7 @@ import torch
 from datamodules.windows import InputSpec
 from zoo.encoders import Encoder, EncoderSettings, scaling
 from zoo.encoders.codes import SignalCodes
-from zoo.encoders.statistics import SignalFeatures, deviation
+from zoo.encoders.statistics import SignalFeatures, average, deviation
 
 # In percent of the window, counted back from its end.
 _SEGMENTS = list(pairwise((0, 5, 12, 25, 40, 65, 100)))
@@ -31,7 +32,7 @@ MEASURES += [
 ]
 
 
-def scale_statistics(scaled: torch.Tensor) -> torch.Tensor:
+def scale_statistics(scaled: torch.Tensor, exact: bool = False) -> torch.Tensor:
     """(n, signals, length) to (n, signals * len(MEASURES)). Segments are about the median."""
     scaled, length = scaled.contiguous(), scaled.shape[2]
 
@@ -45,12 +46,12 @@ def scale_statistics(scaled: torch.Tensor) -> torch.Tensor:
     columns = [last, median, last - median]
     for part in (span(near, far) for near, far in _SEGMENTS):
         segment = scaled[..., part]
-        columns += [value - median for value in (segment.mean(2), segment.amin(2), segment.amax(2))]
-        columns.append(sizes[..., part].mean(2))
+        levels = average(segment, exact), segment.amin(2), segment.amax(2)
+        columns += [*(level - median for level in levels), average(sizes[..., part], exact)]
     for part in (span(0, tail) for tail in _TAILS):
         segment, step = scaled[..., part], steps[..., part]
         low, high = segment.amin(2), segment.amax(2)
-        columns += [low, high, high - low, deviation(segment), step.amin(2), step.amax(2)]
+        columns += [low, high, high - low, deviation(segment, exact), step.amin(2), step.amax(2)]
         columns.append(last - segment[..., 0])
     for part in (span(0, tail) for tail in _TIMED_TAILS):
         segment = scaled[..., part]
@@ -64,10 +65,13 @@ class Scales(EncoderSettings):
     gives = "features"
 
     orientation_free: bool
+    exact: bool = False
 
     def build(self, signals: InputSpec, length: int) -> Encoder:
         codes = SignalCodes(signals, ["one_hot"], self.orientation_free)
-        return SignalFeatures(codes, scale_statistics, MEASURES)
+        return SignalFeatures(
+            codes, partial(scale_statistics, exact=self.exact), MEASURES, self.exact
+        )
 
 
 COMPONENT = Scales

@@ -16,7 +16,7 @@ from zoo.classifiers.trees import Trees
 from zoo.estimators import Estimator, Node, build_estimator, load_estimator, with_model
 from zoo.runtime.context import Context
 
-_SUREST = 1e-6  # so that no single window can outvote all others
+SUREST = 1e-6  # so that no single window can outvote all others
 
 
 class ForestOptions(Settings):
@@ -165,7 +165,7 @@ class Stacked(Estimator):
 
     def _combine(self, scores: np.ndarray) -> np.ndarray:
         if not self.forest and self.settings.geometric and scores.ndim == 4:
-            probabilities = np.exp(np.log(scores.clip(min=_SUREST)).mean(axis=(1, 2)))
+            probabilities = np.exp(np.log(scores.clip(min=SUREST)).mean(axis=(1, 2)))
             return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
         if not self.forest:
             return np.asarray(scores.mean(axis=(1, 2)))

@@ -119,6 +119,12 @@ class Task(Component):
         """The column `score` of `answers`, for an exported network to compute by itself."""
         return scores if scores.ndim == 1 else scores.amax(dim=1)
 
+    def exported(
+        self, scores: "torch.Tensor", windows: "torch.Tensor"
+    ) -> dict[str, "torch.Tensor"]:
+        """What an exported model gives beside `score`. A name from `answers` means that column."""
+        return {}
+
     @abstractmethod
     def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
         """`score`, `prediction`, then the task's own columns."""

@@ -56,6 +56,13 @@ class Curve(Settings):
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         return np.interp(scores, self.scores, self.values)
 
+    def of_tensor(self, scores: "torch.Tensor") -> "torch.Tensor":
+        """The same as a sum of ramps, which ONNX can hold."""
+        scores = scores.double()[:, None]
+        starts, widths = self.scores[:-1], np.diff(self.scores).clip(min=1e-30).tolist()
+        shares = ((scores - scores.new_tensor(starts)) / scores.new_tensor(widths)).clamp(0, 1)
+        return self.values[0] + (shares * scores.new_tensor(np.diff(self.values).tolist())).sum(1)
+
 
 class Decision(Settings):
     """Two classes: Platt's map to the real base rate, and the probability that counts as 1."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from datamodules.windows import Windows
 from zoo.tasks import Prepared, Scorer, metrics
 from zoo.tasks.calibration import Curve
 from zoo.tasks.grouped import GroupedTask
+
+if TYPE_CHECKING:
+    import torch
 
 TIME_LEFT = "true_time_to_collision_s"
 _A_COLLISION = re.compile("crash|collision|accident|^impact$")
@@ -113,6 +116,15 @@ class CollisionTime(GroupedTask):
             "collision_probability": self.probability(scores),
             "time_to_collision_s": self.time_left_s(scores),
         }
+
+    def exported(
+        self, scores: "torch.Tensor", windows: "torch.Tensor"
+    ) -> dict[str, "torch.Tensor"]:
+        curves = {
+            "collision_probability": self.probability,
+            "time_to_collision_s": self.time_left_s,
+        }
+        return {name: curve.of_tensor(scores) for name, curve in curves.items() if curve}
 
     def scorer(self, predictions: pd.DataFrame) -> Scorer:
         score, target, before = predictions[["score", "target", "before_event"]].to_numpy().T

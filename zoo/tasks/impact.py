@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from datamodules.windows import Windows
 from zoo.tasks import Prepared, Scorer
 from zoo.tasks.grouped import GroupedTask
 from zoo.tasks.novelty import Shapes
+
+if TYPE_CHECKING:
+    import torch
 
 UNKNOWN = "unknown"
 _SHORTEST_EVENT_S = 0.5  # an instant cannot be expected to fall on the peak
@@ -122,6 +125,11 @@ class Impact(GroupedTask):
             strange = self.shapes.distances(windows) > self.shapes.limit
             prediction = np.where(strange, UNKNOWN, nearest)
         return {"score": scores.max(axis=1), "prediction": prediction, "nearest": nearest}
+
+    def exported(
+        self, scores: "torch.Tensor", windows: "torch.Tensor"
+    ) -> dict[str, "torch.Tensor"]:
+        return {UNKNOWN: self.shapes.of_tensor(windows) > self.shapes.limit} if self.shapes else {}
 
     def scorer(self, predictions: pd.DataFrame) -> Scorer:
         present = predictions[["target", "score", "event_start_s"]].notna()

@@ -2,14 +2,16 @@
 
 import base64
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
 from datamodules.settings import Settings
 from datamodules.windows import Windows
-from zoo.runtime.products import product
+
+if TYPE_CHECKING:
+    import torch
 
 _DIRECTIONS, _EVENTS_FOR_EACH = 8, 3
 _MOST_FRAMES = 5000
@@ -58,14 +60,19 @@ class Shapes(Settings):
 
     def distances(self, windows: Windows) -> np.ndarray:
         """(windows,) from the nearest class."""
-        if not len(windows):
-            return np.empty(0)
-        frames = _unit(np.nan_to_num(windows[:]), self.scales)
-        means, directions = self._bases[:, 0], self._bases[:, 1:]
-        shared = product(self._bases, frames.T)
+        import torch
+
+        return self.of_tensor(torch.from_numpy(windows[:])).numpy() if len(windows) else np.empty(0)
+
+    def of_tensor(self, windows: "torch.Tensor") -> "torch.Tensor":
+        frames = windows.nan_to_num().double()
+        frames = (frames / frames.new_tensor(self.scales)[:, None]).flatten(1)
+        frames = frames / (frames * frames).sum(dim=1, keepdim=True).sqrt().clamp(min=1e-9)
+        bases = frames.new_tensor(self._bases)
+        means, directions, shared = bases[:, 0], bases[:, 1:], bases @ frames.T
         along = shared[:, 1:] - directions @ means[:, :, None]
-        apart = 1 - 2 * shared[:, 0] + np.square(means).sum(axis=1, keepdims=True)
-        return np.asarray((apart - np.square(along).sum(axis=1)).min(axis=0))
+        apart = 1 - 2 * shared[:, 0] + (means * means).sum(dim=1, keepdim=True)
+        return (apart - (along * along).sum(dim=1)).amin(dim=0)
 
     @cached_property
     def _bases(self) -> np.ndarray:
