@@ -103,7 +103,7 @@ class Graph(nn.Module):
 
     def _scores(self, part: Part) -> Step:
         if isinstance(part, Neural):
-            return self._held(folded(part.network), part.network.encoder)  # type: ignore[no-any-return]
+            return self._held(folded(part.network), part.network.encoder)
         if not isinstance(part, Tabular):
             raise NotExportable(f"A model of kind {part.name} has no ONNX form.")
         sources, classify = list(map(self._features, part.sources)), _classifier(part.classifier)
@@ -111,7 +111,7 @@ class Graph(nn.Module):
 
     def _features(self, part: Part) -> Step:
         if isinstance(part, Neural):
-            return self._held(folded(part.network), part.network.encoder).embed  # type: ignore[no-any-return]
+            return self._held(folded(part.network), part.network.encoder).embed
         if not isinstance(part, Encoded):
             raise NotExportable(f"The features of {part.name} have no ONNX form.")
         encoder, kept = self._held(part.encoder, part.encoder), part.kept or slice(None)
@@ -200,7 +200,7 @@ class _Traced(NDArrayOperatorsMixin):
     def __init__(self, tensor: Tensor) -> None:
         self.tensor = tensor
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any) -> "_Traced":  # type: ignore[override]
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any) -> "_Traced":
         return self.__array_function__(ufunc, (), inputs, {})
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> "_Traced":

@@ -66,11 +66,11 @@ def export(
 def _export(
     model: Model, part: Estimator, path: Path, recordings: Sequence[Recording] | None
 ) -> Export:
-    classes = model.task.label(model.sampler([], Counter()), []).classes
-    graph = Graph(model, part, classes)
     given, windows = _made_up(model) if recordings is None else _cut(model, recordings)
-    windows = replace(windows, classes=classes)
-    expected = _expected(model, part, windows)
+    whole = _expected(model, model.estimator, windows)
+    classes = whole["probabilities"].shape[1] if whole["probabilities"].ndim == 2 else 0
+    graph = Graph(model, part, classes)
+    expected = whole if part is model.estimator else _expected(model, part, windows)
     with replacing(path) as partial:
         _write(graph, model, torch.from_numpy(given[[0, 0]]), partial)
         found = _run(partial, given)
@@ -85,7 +85,7 @@ def _export(
             )
     left_out, changes = _left_out(model.estimator, part), None
     if left_out and part.gives_scores:
-        changes = found["score"] - _expected(model, model.estimator, windows)["score"]
+        changes = found["score"] - whole["score"]
     return Export(
         [*found, *[NEXT_STATE] * bool(graph.state_size)], len(given), error, left_out, changes
     )
@@ -104,7 +104,8 @@ def _run(path: Path, windows: np.ndarray) -> dict[str, np.ndarray]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-    names, parts, state = [output.name for output in session.get_outputs()], [], {}
+    names, parts = [output.name for output in session.get_outputs()], []
+    state: dict[str, np.ndarray] = {}
     for batch in np.split(windows, range(1, len(windows), _AT_ONCE)):
         parts.append(dict(zip(names, session.run(None, {"windows": batch, **state}), strict=True)))
         state = {STATE: parts[-1].pop(NEXT_STATE)} if NEXT_STATE in names else {}
@@ -208,6 +209,8 @@ def _made_up(model: Model) -> tuple[np.ndarray, Windows]:
     """As `_cut`, of signals about as large as those of training."""
     usual: dict[str, tuple[float, float]] = {}
     parts = [part for part in model.estimator.walk() if isinstance(part, Neural | Encoded)]
+    if not parts:
+        raise NotExportable(f"A model of kind {model.estimator.name} has no ONNX form.")
     for module in (part.network if isinstance(part, Neural) else part.encoder for part in parts):
         for codes in (inner for inner in module.modules() if isinstance(inner, SignalCodes)):
             scales = zip(codes.scaler.centre.tolist(), codes.scaler.spread.tolist(), strict=True)
