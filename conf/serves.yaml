@@ -7,4 +7,4 @@ models: # these serve only the tasks named
   naive_bayes: [lethality]
   vote: [lethality]
 tasks: # these are served only by the models named
-  lethality: [bagging, baseline, best, boosting, forest, logistic, mlp, naive_bayes, svm, vote]
+  lethality: [bagging, baseline, best, boosting, finetune, forest, logistic, mlp, naive_bayes, svm, vote]

@@ -53,12 +53,23 @@ def derived_channel(name: str) -> Channel:
 
 def with_sources(channels: Iterable[Channel]) -> list[Channel]:
     """The channels that must be read from a file to give these."""
-    read = {channel.name: channel for channel in channels}
+    read = {channel.name: channel for channel in channels if not channel.absent}
     for name in [name for name, channel in read.items() if channel.derived]:
         del read[name]
         for source in FORMULAS[name].sources:
             read.setdefault(source, Channel(name=source, unit=KNOWN[source].unit))
     return list(read.values())
+
+
+def without(signals: InputSpec, names: Collection[str]) -> InputSpec:
+    """These channels, and those that are derived from them, marked as absent."""
+    channels = [
+        c.model_copy(update={"absent": True})
+        if {*names} & {c.name, *(FORMULAS[c.name].sources if c.derived else ())}
+        else c
+        for c in signals.channels
+    ]
+    return signals.model_copy(update={"channels": tuple(channels)})
 
 
 @functools.lru_cache(maxsize=16)  # a stream asks at every push
@@ -74,7 +85,9 @@ def complete(values: np.ndarray, given: InputSpec, wanted: InputSpec) -> np.ndar
     columns = dict(zip((channel.name for channel in given.channels), values.T, strict=True))
     found = np.empty((len(values), len(wanted.channels)), np.float32)
     for out, channel in zip(found.T, wanted.channels, strict=True):
-        if channel.derived:
+        if channel.absent:
+            out[:] = np.nan
+        elif channel.derived:
             formula = FORMULAS[channel.name]
             out[:] = formula.compute(*(columns[source] for source in formula.sources))
         else:

@@ -52,6 +52,7 @@ class Split(Settings):
     validation_share: float = Field(gt=0, lt=1)
     test_from: datetime.date | None = None
     pooled: bool = False  # this fold is scored together with the others, so it may lack a class
+    few_groups: bool = False  # for fine-tuning: recordings stand in where groups are too few
 
     @field_validator("fold", mode="before")
     @classmethod
@@ -102,7 +103,7 @@ class Split(Settings):
             covered = frozenset().union(*(rest[chosen] for chosen in validation))
             if not rest[group] <= covered and rest[group] <= frozenset().union(*spared):
                 validation.add(group)
-        if not validation:
+        if not validation and not (self.few_groups and rest):
             raise UserError(
                 f"Too few groups: {len(rest)} outside the test fold cannot give both training and "
                 "validation a group of each kind. Add vehicles or people."
@@ -159,9 +160,10 @@ class Split(Settings):
 
     def _deal(self, strata: Mapping[str, frozenset[str]]) -> dict[str, int]:
         folds = self.folds or _FOLDS
-        if self.pooled or self.fold == ALL:  # with fewer groups than folds, each group is one
-            folds = min(folds, max(len(strata), _FEWEST_GROUPS))
-        if len(strata) < (needed := max(folds, _FEWEST_GROUPS)):
+        fewest = 2 if self.few_groups else _FEWEST_GROUPS
+        if self.pooled or self.fold == ALL or self.few_groups:
+            folds = min(folds, max(len(strata), fewest))  # with fewer groups, each is a fold
+        if len(strata) < (needed := max(folds, fewest)):
             enough = len(strata) >= _FEWEST_GROUPS
             advice = f", or set split.folds={len(strata)}" if enough else ""
             raise UserError(

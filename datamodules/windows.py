@@ -24,6 +24,7 @@ class Channel(Settings):
     unit: str
     categories: tuple[str, ...] | None = None
     derived: bool = False  # whether it is computed from other signals, and never read
+    absent: bool = False  # whether fine-tuning had to do without it, so that it is always missing
 
 
 class InputSpec(Settings):
@@ -110,6 +111,23 @@ class Windows:
             return np.ones(self.classes)
         counts = np.bincount(self.target, minlength=self.classes)
         return np.asarray(len(self) / np.count_nonzero(counts) / counts.clip(min=1))
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(windows,) how much each counts."""
+        return self.class_weights[self.target] if self.classes else np.ones(len(self))
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The classes that a model of these windows tells apart; one name for a regression."""
+        count = max(1, self.classes)
+        names = getattr(self.index["target"].dtype, "categories", range(count))
+        return tuple(map(str, names[:count]))
+
+    def squared_errors(self, scores: np.ndarray) -> np.ndarray:
+        """(windows,) of values, or for classes the Brier score."""
+        truth = np.eye(self.classes)[self.target] if self.classes else self.target
+        return np.asarray(np.square(scores - truth).reshape(len(scores), -1).sum(axis=1))
 
     def join(self, other: Self) -> Self:
         """These windows, then the others, which are cut from the same recordings' array."""

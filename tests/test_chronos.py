@@ -44,7 +44,7 @@ def test_its_tokens_are_those_of_the_library(tmp_path, monkeypatch, name):
         expected = published.encoder(tokens, group_ids=torch.arange(6) // 3)[0]
     else:
         expected = published.encode(series)[0]
-    torch.testing.assert_close(found[..., :-2], expected[:, :-1], atol=1e-4, rtol=1e-3)
+    torch.testing.assert_close(found[..., : size.d_model], expected[:, :-1], atol=1e-4, rtol=1e-3)
     torch.testing.assert_close(found[:, 0, -2], series.mean(dim=1).asinh())
     torch.testing.assert_close(found[:, 0, -1], series.std(dim=1, correction=0).log())
 

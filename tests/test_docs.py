@@ -54,8 +54,8 @@ def test_every_other_command_is_accepted(roadzoo, monkeypatch, page):
             continue
         for overrides in config.expand([word for word in words if word != "-m"]):
             settings, names = config.compose_named(overrides)
-            assert Preparation(settings).task.kind == names["task"]
-            if names["model"] != "finetune":
+            if names["model"] != "finetune":  # which opens its starting model
+                assert Preparation(settings).task.kind == names["task"]
                 assert estimator_for(settings)
 
 

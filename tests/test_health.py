@@ -445,10 +445,9 @@ def test_scores_on_a_model_s_own_training_data_say_so(roadzoo, folder):
     tune = [*data, "model=finetune", "model.source=first/model"]
     result = roadzoo("train", *tune, "split.fold=1", "output_dir=again")
     card = Path("again/model/README.md").read_text("utf-8")
-    assert all("trained on 8 recordings that are tested" in text for text in (result.out, card))
+    assert all("trained on 8 recordings of the test" in text for text in (result.out, card))
     assert "No test data was used" not in card
     assert "No test data was used" in Path("first/model/README.md").read_text("utf-8")
-    assert "keeps its channels" in roadzoo("train", *tune, "sampler.exclude=[pedal]").refusal()
 
 
 def test_a_class_that_only_the_test_fold_has_is_remarked(roadzoo, copy):

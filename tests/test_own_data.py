@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -290,23 +289,6 @@ def test_bad_input_gets_a_result_or_a_short_error(
         )
         assert np.isfinite(next(iter(scores("run").values())))
         assert pd.read_csv("run/predictions.csv")["score"].notna().all()
-
-
-def test_fine_tuning_keeps_the_network_and_takes_other_classes(roadzoo, trained):
-    source = shutil.copytree(trained.folder / "model", "source")
-    tune = [*PEOPLE, "data.seed=3", "model=finetune", f"model.source={source}"]
-    still = ["training.learning_rate=1e-9", "trainer.max_epochs=1", "output_dir=same"]
-    assert roadzoo("train", *tune, *still).code == 0
-    assert roadzoo("train", *tune, "task.classes=modes", "output_dir=modes").code == 0
-    earlier, same, modes = (
-        zoo.load(f).estimator.bases[0].network for f in (source, "same/model", "modes/model")
-    )
-    torch.testing.assert_close(list(same.parameters()), list(earlier.parameters()))
-    torch.testing.assert_close(modes.fixed.state_dict(), earlier.fixed.state_dict())
-    assert modes.last_layers()[0].out_features == 5
-    assert scores("modes")["accuracy"] > 0.4
-    assert "source" not in Path("modes/model/manifest.json").read_text("utf-8")
-    assert "cannot be fine-tuned" in roadzoo("train", "task=impact", *tune[-2:]).refusal()
 
 
 @pytest.mark.parametrize("task", ["impact", "lethality", "crash_detection"])

@@ -69,7 +69,7 @@ def built(study, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ROADZOO_DATA", str(study))
         patch.setattr(ready, "FOLDER", folder / "package")
-        patch.setattr("zoo.networks.weights._from_hub", lambda name: folder / "hub")
+        patch.setattr("zoo.networks.weights.from_hub", lambda *_: folder / "hub")
         patch.setattr("zoo.reports.figures.save", lambda drawing, target: None)  # for speed
         assert main(["ready", "build", f"output_dir={folder / 'run'}"]) == 0
     return folder
@@ -78,7 +78,7 @@ def built(study, tmp_path_factory):
 @pytest.fixture
 def tiny(built, tmp_path, monkeypatch):
     monkeypatch.setattr(ready, "FOLDER", shutil.copytree(built / "package", tmp_path / "package"))
-    monkeypatch.setattr("zoo.networks.weights._from_hub", lambda name: built / "hub")
+    monkeypatch.setattr("zoo.networks.weights.from_hub", lambda *_: built / "hub")
     return ready.FOLDER / "tiny"
 
 
@@ -107,13 +107,13 @@ def test_a_fetched_folder_needs_no_hub(roadzoo, built, tiny, clip, monkeypatch):
     expected = roadzoo("predict", "tiny", clip).out
 
     safetensors.torch.save_file(timm.create_model("resnet18").state_dict(), "other")
-    monkeypatch.setattr("zoo.networks.weights._from_hub", lambda name: Path("other"))
+    monkeypatch.setattr("zoo.networks.weights.from_hub", lambda *_: Path("other"))
     assert "does not hold the weights" in roadzoo("predict", "tiny", clip).refusal()
 
-    def offline(name):
+    def offline(*_):
         raise zoo.UserError
 
-    monkeypatch.setattr("zoo.networks.weights._from_hub", offline)
+    monkeypatch.setattr("zoo.networks.weights.from_hub", offline)
     assert "roadzoo fetch" in roadzoo("predict", "tiny", clip).refusal()
     assert roadzoo("predict", "a/mine", clip).out == expected
 

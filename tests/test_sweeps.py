@@ -248,12 +248,12 @@ def test_wandb_without_a_login_logs_each_trial_offline(on_study, tmp_path):
 def test_fetched_weights_serve_a_machine_without_internet(roadzoo, on_study, tmp_path, monkeypatch):
     published = tmp_path / "model.safetensors"
     safetensors.torch.save_file(timm.create_model("efficientnet_b0").state_dict(), published)
-    monkeypatch.setattr("zoo.networks.weights._from_hub", lambda name: published)
+    monkeypatch.setattr("zoo.networks.weights.from_hub", lambda *_: published)
     result = roadzoo("fetch", "model=efficientnet_b0,resnet18,lstm", "split.fold=0,1", "--out", "w")
     assert result.out.split() == [
         "w/efficientnet_b0.ra_in1k.safetensors",
         "w/resnet18.tv_in1k.safetensors",
     ]
-    monkeypatch.delattr("zoo.networks.weights._from_hub")
+    monkeypatch.delattr("zoo.networks.weights.from_hub")
     assert roadzoo("train", *on_study, *QUICK, "model=efficientnet_b0", "model.weights=w").code == 0
     assert "need no pretrained" in roadzoo("fetch", "task=impact").out

@@ -12,6 +12,7 @@ ROWS = {
     "training": "whole B4, and the headline command, beside the plain loop",
     "vru": "the vru command beside tsai",
     "arrays": "zoo.Classifier beside MiniRocket",
+    "transfer": "the score against the labelled groups, with and without transfer",
     "recurrence": "recurrence plots beside pyts",
     "prediction": "an hour of phone data, and one streamed window, beside pyts and timm",
     "impact": "classifying an impact beside aeon",

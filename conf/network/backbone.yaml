@@ -12,7 +12,7 @@ model:
   blocks: null # of those stages, keep only this many blocks, the stem being one; null: all
   freeze: 0.75 # share of the kept parameters that is frozen, from the input side, in whole blocks
   head:
-    pooling: latest # each row's last column; or cells, by band or tile; or average
+    pooling: latest # each row's last column; or cells, by band or tile; or average; or none
     hidden: 128 # 0: a single linear layer
     dropout: 0.4
     sigmoid: true # for a regression

@@ -20,11 +20,32 @@ class ChannelProfile(Settings):
     lively_swing: float = 0  # the least, over recordings, of the 90th percentile
     usual_swing: float = 0  # the median, over recordings, of the 90th percentile
 
+    def joined(self, earlier: "ChannelProfile") -> "ChannelProfile":
+        if self.empty == 1:
+            return earlier
+        widest = dict.fromkeys(("empty", "unseen", "constant", "high", "usual_swing"), max)
+        pairs = ((key, (value, getattr(earlier, key))) for key, value in self)
+        return ChannelProfile(**{key: widest.get(key, min)(both) for key, both in pairs})
+
 
 class Profile(Settings):
     channels: dict[str, ChannelProfile] = Field(default_factory=dict)
     fastest_hz: float = 0
     smoothness: float = 0  # the least, over recordings, of their channels' best autocorrelation
+
+    def joined(self, earlier: "Profile | None") -> "Profile":
+        """For a model that has also learned from the data of `earlier`: both are sound."""
+        if earlier is None:
+            return self
+        channels = {
+            name: own.joined(earlier.channels[name]) if name in earlier.channels else own
+            for name, own in self.channels.items()
+        }
+        return Profile(
+            channels=channels,
+            fastest_hz=max(self.fastest_hz, earlier.fastest_hz),
+            smoothness=min(self.smoothness, earlier.smoothness),
+        )
 
     def __hash__(self) -> int:
         return hash((len(self.channels), self.fastest_hz, self.smoothness))

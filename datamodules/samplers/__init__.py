@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from datamodules import derived
-from datamodules.errors import Refuse, stop
+from datamodules.errors import Refuse, UserError, stop
 from datamodules.health.profile import Profile
 from datamodules.recordings import Notes, Recording
 from datamodules.settings import Component, build_component
@@ -16,6 +16,8 @@ class Sampler(Component):
     """The `sampler` section of the config."""
 
     over_time: ClassVar[bool] = True  # False: its samples are the rows of a table
+    # The settings that follow the data, not the model, when a model is fine-tuned.
+    of_the_data: ClassVar[frozenset[str]] = frozenset({"exclude", "channels"})
 
     exclude: tuple[str, ...]
     signals: InputSpec | None = None
@@ -43,6 +45,17 @@ class Sampler(Component):
     def having_seen(self, recordings: Iterable[Recording]) -> Self:
         marks = sorted({*self.trained_on, *map(self.mark, recordings)})
         return self.model_copy(update={"trained_on": tuple(marks)})
+
+    def continuing(self, start: "Sampler", past_windows: int) -> Self:
+        """Before `fit`, for fine-tuning: with the channels, rate and window of `start`."""
+        if start.kind != self.kind:
+            raise UserError(
+                f"model.source reads {start.kind}, so it cannot be fine-tuned for this task, which "
+                f"reads {self.kind}."
+            )
+        inherited = type(self).model_fields.keys() - self.of_the_data
+        inherited |= {"stride_s"} if past_windows else set()  # a stack counts windows, not seconds
+        return self.model_copy(update={name: getattr(start, name) for name in inherited})
 
     @abstractmethod
     def fit(self, recordings: Sequence[Recording]) -> Self:

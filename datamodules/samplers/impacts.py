@@ -26,6 +26,7 @@ _FILTER_PERIODS = 5  # of the cut-off frequency; by then the filter has forgotte
 
 class ImpactSampler(SignalSampler):
     detects = True
+    of_the_data = SignalSampler.of_the_data | {"quiet_s", "threshold_m_s2", "noise_factor"}
 
     before_s: PositiveFloat
     after_s: PositiveFloat

@@ -34,6 +34,7 @@ _DERIVED_FROM = {
 
 class RowSampler(Sampler):
     over_time = False
+    of_the_data = frozenset({"smote", "oversampling", "fatal_share"})
 
     channels: tuple[str, ...] | None
     injury: bool
@@ -44,6 +45,8 @@ class RowSampler(Sampler):
     centres: tuple[tuple[float, float], ...] = ()  # latitude and longitude
 
     def fit(self, recordings: Sequence[Recording]) -> Self:
+        if self.signals:  # a model that is fine-tuned keeps its inputs and their categories
+            return self
         (table,) = recordings
         accidents = accidents_of(table)
         first = np.unique(accidents, return_index=True)[1]  # a row for each accident

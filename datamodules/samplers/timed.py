@@ -47,6 +47,7 @@ class Cut(NamedTuple):
 
 class SignalSampler(Sampler):
     detects: ClassVar[bool] = False  # whether it gives a window only where something happens
+    of_the_data = Sampler.of_the_data | {"max_gap_s", "resample"}
 
     max_gap_s: PositiveFloat
     resample: Literal["hold", "average", "interpolate"]
@@ -81,7 +82,9 @@ class SignalSampler(Sampler):
 
     def fit(self, recordings: Sequence[Recording]) -> Self:
         # A model that is fine-tuned brings its signals with it.
-        fitted = self if self.signals else self._with_signals(recordings)
+        fitted = (
+            self._without_absent(recordings) if self.signals else self._with_signals(recordings)
+        )
         fitted = fitted.model_copy(update={"profile": None})
 
         def spans(readings: Readings, recording: Recording) -> Iterator[profiling.Spans]:
@@ -94,7 +97,19 @@ class SignalSampler(Sampler):
         profile = profiling.record(
             fitted.measured.channels, ((r, spans(r, item)) for r, item in each)
         )
-        return fitted.model_copy(update={"profile": profile})
+        return fitted.model_copy(update={"profile": profile.joined(self.profile)})
+
+    def _without_absent(self, recordings: Sequence[Recording]) -> Self:
+        """Marks the channels that no recording has, or that the settings leave out."""
+        present = {name for recording in recordings for name in recording.signals}
+        read = [channel.name for channel in self.measured.channels]
+        absent = {*read} - (present & {*(self.channels or read)}) | {*self.exclude}
+        if absent >= {*read}:
+            raise UserError(
+                f"The data has none of the channels that model.source reads: {', '.join(read)}. "
+                f"Name their headers, as in +data.columns.{read[0]}=HEADER."
+            )
+        return self.model_copy(update={"signals": derived.without(self.fitted, absent)})
 
     def _with_signals(self, recordings: Sequence[Recording]) -> Self:
         first = recordings[0]

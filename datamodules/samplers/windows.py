@@ -9,6 +9,8 @@ from datamodules.samplers.timed import Cut, SignalSampler
 
 
 class WindowSampler(SignalSampler):
+    of_the_data = SignalSampler.of_the_data | {"stride_s", "train_stride_s"}
+
     window_s: PositiveFloat
     stride_s: PositiveFloat
     train_stride_s: PositiveFloat | None  # None: `stride_s`

@@ -22,7 +22,9 @@ from zoo.classifiers.ridge import Ridge
 from zoo.classifiers.trees import Trees
 from zoo.encoders import Encoder
 from zoo.estimators import Estimator, Part
+from zoo.estimators.corrected import Corrected
 from zoo.estimators.encoded import Encoded
+from zoo.estimators.finetune import Finetune
 from zoo.estimators.neural import Neural
 from zoo.estimators.stacked import SUREST, Stacked
 from zoo.estimators.tabular import Tabular
@@ -46,6 +48,7 @@ class Graph(nn.Module):
 
     def __init__(self, model: Model, estimator: Estimator, classes: int) -> None:
         super().__init__()
+        estimator = estimator.inner if isinstance(estimator, Finetune) else estimator
         self.task, self.estimator, self.classes = model.task, estimator, classes
         self.measured, self.channels = model.sampler.measured, model.sampler.fitted.channels
         self.inner = nn.ModuleList()  # so that torch knows the weights that the steps use
@@ -82,7 +85,9 @@ class Graph(nn.Module):
             return windows
         given = {c.name: _Traced(windows[:, n]) for n, c in enumerate(self.measured.channels)}
         columns: list[Any] = [
-            FORMULAS[c.name].compute(*(given[name] for name in FORMULAS[c.name].sources))
+            _Traced(windows[:, 0] * torch.nan)
+            if c.absent
+            else FORMULAS[c.name].compute(*(given[name] for name in FORMULAS[c.name].sources))
             if c.derived
             else given[c.name]
             for c in self.channels
@@ -102,14 +107,23 @@ class Graph(nn.Module):
         return history.mean(dim=(1, 2))
 
     def _scores(self, part: Part) -> Step:
+        if isinstance(part, Finetune):
+            return self._scores(part.inner)
+        if isinstance(part, Corrected):
+            scores, features = self._scores(part.base), self._features(part.base)
+            self.inner.append(correct := part.correction)
+            return lambda windows: correct(scores(windows).float(), features(windows))
         if isinstance(part, Neural):
             return self._held(folded(part.network), part.network.encoder)
         if not isinstance(part, Tabular):
             raise NotExportable(f"A model of kind {part.name} has no ONNX form.")
-        sources, classify = list(map(self._features, part.sources)), _classifier(part.classifier)
-        return lambda windows: classify(torch.cat([source(windows) for source in sources], dim=1))
+        features, classify = self._features(part), _classifier(part.classifier)
+        return lambda windows: classify(features(windows))
 
     def _features(self, part: Part) -> Step:
+        if isinstance(part, Tabular | Corrected):
+            sources = list(map(self._features, part.children))
+            return lambda windows: torch.cat([source(windows) for source in sources], dim=1)
         if isinstance(part, Neural):
             return self._held(folded(part.network), part.network.encoder).embed
         if not isinstance(part, Encoded):

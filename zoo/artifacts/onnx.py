@@ -26,7 +26,9 @@ from zoo.artifacts.probes import made_up_windows
 from zoo.encoders import spread
 from zoo.encoders.codes import SignalCodes
 from zoo.estimators import Estimator, Part
+from zoo.estimators.corrected import Corrected
 from zoo.estimators.encoded import Encoded
+from zoo.estimators.finetune import Finetune
 from zoo.estimators.neural import Neural
 from zoo.estimators.stacked import Stacked
 from zoo.inference.model import Model
@@ -182,6 +184,10 @@ def _left_out(part: Part, kept: Part) -> list[str]:
     if not any(own is kept for own in part.walk()):
         return [f"the part {part.name}"]
     own = f"the classifier {part.name}"
+    if isinstance(part, Finetune):
+        return _left_out(part.inner, kept)
+    if isinstance(part, Corrected):
+        own = "the correction from fine-tuning"
     if isinstance(part, Stacked):
         count = part.settings.windows
         own = f"the {part.name} over {f'{count} windows' if count > 1 else 'its parts'}"

@@ -21,16 +21,11 @@ class Labelled:
     @property
     def weights(self) -> np.ndarray:
         """(windows,) how much each counts."""
-        windows = self.windows
-        return windows.class_weights[windows.target] if windows.classes else np.ones(len(windows))
+        return self.windows.weights
 
     def loss(self, scores: np.ndarray) -> float:
         """The mean squared error, or for classes the Brier score: what a grid search lowers."""
-        truth = self.windows.target
-        if self.windows.classes:
-            truth = np.eye(self.windows.classes)[truth]
-        errors = np.square(scores - truth).reshape(len(scores), -1).sum(axis=1)
-        return float(np.average(errors, weights=self.weights))
+        return float(np.average(self.windows.squared_errors(scores), weights=self.weights))
 
     def join(self, other: "Labelled") -> "Labelled":
         features = np.concatenate([self.features, other.features])

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from pydantic import PositiveInt
@@ -13,6 +13,7 @@ from datamodules.samplers import Sampler
 from datamodules.settings import Settings, find_component
 from datamodules.windows import InputSpec, Windows
 from zoo.runtime.context import Context
+from zoo.tasks import Task
 
 if TYPE_CHECKING:
     from zoo.runtime.devices import Choice
@@ -39,6 +40,15 @@ class Rival(NamedTuple):
 
     validation: np.ndarray
     test: np.ndarray
+
+
+class Trained(Protocol):
+    """The model that `model.source` names, which the caller has opened."""
+
+    sampler: Sampler
+    task: Task
+    estimator: "Estimator"
+    simulated: bool
 
 
 class Part(ABC):
@@ -85,11 +95,14 @@ class Part(ABC):
         for child in self.children:
             yield from child.walk()
 
-    def adapt(self, sampler: Sampler) -> Sampler:
-        """Before any data is read: the sampler, with whatever this part needs of it."""
-        for child in self.children:
-            sampler = child.adapt(sampler)
-        return sampler
+    @property
+    def starting_model(self) -> Trained | None:
+        """While fine-tuning: the model that it started from, if that answers the same question."""
+        return next(filter(None, (child.starting_model for child in self.children)), None)
+
+    def remarks(self) -> list[str]:
+        """Sentences that must stand beside its scores."""
+        return [text for child in self.children for text in child.remarks()]
 
     def training_samples(self) -> list[str]:
         """What its files hold from which training samples could be read, in words."""
@@ -143,6 +156,23 @@ class Estimator(Part):
     def embed(self, windows: Windows) -> np.ndarray:
         """(windows, features) float32: what its last step reads."""
         raise UserError(f"A model of kind {self.name} compares windows, and makes no features.")
+
+    @property
+    def embeds(self) -> bool:
+        """Whether it has `embed`."""
+        inner = (child.embeds for child in self.children if isinstance(child, Estimator))
+        return type(self).embed is not Estimator.embed and all(inner)
+
+    def calibrated(
+        self, task: Task, scores: np.ndarray, train: Windows, validation: Windows
+    ) -> Task:
+        """After `fit`, which gave these scores: the task that turns its scores into answers."""
+        return task.calibrate(scores, train, validation)
+
+    @property
+    def keeps_calibration(self) -> bool:
+        """After `fit`: whether its scores are still those of the model that it started from."""
+        return False
 
     @property
     def needs_validation(self) -> bool:

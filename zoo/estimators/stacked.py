@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-import pandas as pd
 from pydantic import Field, PositiveInt
 
 from datamodules.errors import UserError
+from datamodules.holdout import each_units
 from datamodules.settings import Settings
 from datamodules.windows import InputSpec, Windows
 from zoo.classifiers.trees import Trees
@@ -54,7 +54,7 @@ class Stacked(Estimator):
 
     @property
     def past_windows(self) -> int:
-        return self.settings.windows - 1
+        return self.settings.windows - 1 + max(base.past_windows for base in self.bases)
 
     @property
     def name(self) -> str:
@@ -100,15 +100,28 @@ class Stacked(Estimator):
         combined = self._combine(np.stack(scores, axis=1)[past])
         return [combined, *(base_scores[past[:, -1]] for base_scores in scores)]
 
+    def combined(self, scores: Sequence[np.ndarray], windows: Windows) -> np.ndarray:
+        """From each base's scores of these windows. A window that is not here acts as a gap."""
+        return self._combine(np.stack(scores, axis=1)[windows.past_within(self.settings.windows)])
+
+    def around(self, bases: Sequence[Estimator], same_classes: bool) -> "Stacked":
+        """The same stack on other bases. A forest knows only its own classes, so a mean follows."""
+        if not same_classes:
+            return Stacked(self.settings.model_copy(update={"kind": "mean"}), bases)
+        stack = Stacked(self.settings, bases)
+        stack.forest = self.forest
+        return stack
+
     def embed(self, windows: Windows) -> np.ndarray:
         return np.concatenate([base.embed(windows) for base in self.bases], axis=1)
 
     def follower(self) -> Callable[[Windows, bool], np.ndarray]:
         count, earlier = self.settings.windows, np.empty(0)
+        followers = [base.follower() for base in self.bases]
 
         def follow(windows: Windows, follows: bool) -> np.ndarray:
             nonlocal earlier
-            scores = np.stack([base.predict(windows) for base in self.bases], axis=1)
+            scores = np.stack([base(windows, follows) for base in followers], axis=1)
             known = np.concatenate(
                 [earlier if follows else scores[:1].repeat(count - 1, 0), scores]
             )
@@ -197,10 +210,7 @@ def _features(scores: np.ndarray) -> np.ndarray:
 
 def _folds(windows: Windows, folds: int) -> np.ndarray:
     """Each window's fold. Groups are dealt out, those with like classes apart."""
-    groups = windows.index["group"]
-    classes = pd.Series(windows.target).groupby(groups).agg(lambda c: str(sorted(set(c))))
-    order = classes.sort_values(kind="stable").index
-    return np.asarray(groups.map(dict(zip(order, np.arange(len(order)) % folds, strict=True))))
+    return next(each_units(windows)).dealt(windows.target, folds)
 
 
 def _cross(windows: Windows, folds: int) -> list[tuple[Windows, Windows]]:

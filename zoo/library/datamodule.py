@@ -6,7 +6,6 @@ from datamodules.recordings import Notes
 from datamodules.sources import Source
 from zoo import config
 from zoo.library.preparation import Preparation
-from zoo.library.recipes import estimator_for
 from zoo.runtime.process import left_alone
 from zoo.tasks import Prepared
 from zoo.training.data import WindowsData
@@ -36,10 +35,7 @@ class DataModule(WindowsData):
         self.overrides, self.notes = config.with_keywords(overrides, settings), Counter()
         with left_alone():
             self.config = config.compose_named(self.overrides)[0]
-            preparation = Preparation(self.config)
-            if self.config["model"].get("source"):  # a model to fine-tune brings its own channels
-                preparation.sampler = estimator_for(self.config).adapt(preparation.sampler)
-            self.source, self.prepared, self.notes = preparation.read()
+            self.source, self.prepared, self.notes = Preparation(self.config).read()
         data, seed, recipe = self.prepared, self.config["seed"], self.config.get("training")
         train, validation = data.sampler.for_training(data.train, data.validation, seed)
         training = Training.check(recipe, "training") if recipe else None
@@ -57,8 +53,7 @@ class DataModule(WindowsData):
     @property
     def classes(self) -> list[str]:
         """Their names, by position. Empty for a regression."""
-        names = getattr(self.train.index["target"].dtype, "categories", range(self.train.classes))
-        return list(map(str, names[: self.train.classes]))
+        return list(self.train.outputs[: self.train.classes])
 
     @property
     def outputs(self) -> int:

@@ -13,6 +13,7 @@ from torch import nn
 from datamodules.errors import UserError
 from datamodules.windows import InputSpec, Windows
 from zoo import config
+from zoo.estimators.finetune import Finetune
 from zoo.estimators.neural import Neural
 from zoo.inference.model import Model
 from zoo.library.datamodule import DataModule
@@ -157,6 +158,8 @@ def _started(data: DataModule, overrides: Sequence[str], network: nn.Module | No
         }
         settings["encoder"] = {"kind": "channels"}
     estimator = estimator_for(settings | {"stack": None})
+    if isinstance(estimator, Finetune):
+        estimator = estimator.first_network(data.train)
     if not isinstance(estimator, Neural):
         raise UserError("A Module is a network that gives scores. Choose one, as model='resnet18'.")
     if settings["model"].get("source") != data.config["model"].get("source"):

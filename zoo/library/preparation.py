@@ -12,6 +12,7 @@ from datamodules.recordings import Categories, Dataset, Event, Notes, Recording
 from datamodules.samplers import build_sampler
 from datamodules.sources import Reader, Source, build_source
 from datamodules.splits import Split
+from zoo.artifacts.folder import load_model
 from zoo.config import Config
 from zoo.runtime.cache import Arrays, Cache, digest
 from zoo.tasks import Prepared, build_task
@@ -29,6 +30,11 @@ class Preparation:
             build_sampler(config["sampler"]),
         )
         self.cache = Cache.check(config["cache"], "cache")
+        if source := config["model"].get("source"):
+            start = load_model(str(source), "cpu")
+            self.sampler = self.sampler.continuing(start.sampler, start.estimator.past_windows)
+            self.task = self.task.continuing(start.task)
+            self.split = self.split.model_copy(update={"few_groups": True})
 
     def read(self) -> tuple[Source, Prepared, Notes]:
         """Also gives the source as its files settled it, and what was repaired."""

@@ -40,6 +40,7 @@ SIZES = {
 }
 _SECOND_CONTEXT = 8192  # samples; the time that Chronos-2 is given is a share of it
 _LEVELS = 2  # the planes with a signal's mean and deviation, which pass by every block
+_REPEATS = 32
 
 
 class Chronos(Transfer):
@@ -84,7 +85,7 @@ class KeptChronos:
         ]
         self.blocks = [_Embedding(model, second), *map(_OnTokens, layers)]
         self.blocks[-1] = nn.Sequential(self.blocks[-1], _Ending(model.encoder.final_layer_norm))
-        self.shape = torch.Size([size.d_model + _LEVELS, signals, patches])
+        self.shape = torch.Size([size.d_model + _LEVELS * _REPEATS, signals, patches])
         self.largest_map = size.d_ff * signals * (patches + 1)
         self._biased = [layer for layer in layers if isinstance(layer, _BoltLayer)]
         self._spread_bias()
@@ -159,10 +160,11 @@ class _OnTokens(nn.Module):
 
 
 class _Ending(_OnTokens):
-    """The last norm, without the register token."""
+    """The last norm, without the register token. Repeated, the levels count beside the tokens."""
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
-        return super().forward(maps[..., :-1])
+        maps = super().forward(maps[..., :-1])
+        return torch.cat([maps, maps[:, -_LEVELS:].repeat(1, _REPEATS - 1, 1, 1)], dim=1)
 
 
 class _BoltLayer(nn.Module):

@@ -14,7 +14,7 @@ _KNOTS = (0.5, 1.25, 2.0)
 class HeadSettings(Settings):
     """`model.head` in the config."""
 
-    pooling: Literal["latest", "cells", "average"]
+    pooling: Literal["latest", "cells", "average", "none"]
     hidden: NonNegativeInt
     dropout: float = Field(ge=0, lt=1)
     sigmoid: bool
@@ -30,6 +30,8 @@ class HeadSettings(Settings):
             return _LatestColumn(), shape[0] * shape[1]
         if self.pooling == "cells":
             return _Cells(shape, *cells), 2 * shape[0] * cells[0] * cells[1]
+        if self.pooling == "none":
+            return _Whole(), shape.numel()
         return _Average(), shape[0]
 
     def for_maps(self, size: int, outputs: int) -> nn.Sequential:
@@ -52,6 +54,11 @@ class HeadSettings(Settings):
 class _Average(nn.Module):
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
         return maps.float().mean(dim=(2, 3))
+
+
+class _Whole(nn.Module):
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        return maps.flatten(1).float()
 
 
 class _Cells(nn.Module):

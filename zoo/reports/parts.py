@@ -8,6 +8,7 @@ from zoo.classifiers.boosting import Boosting
 from zoo.encoders import ImageEncoder
 from zoo.estimators import Part
 from zoo.estimators.encoded import Encoded
+from zoo.estimators.finetune import Finetune
 from zoo.estimators.neural import Neural
 from zoo.estimators.stacked import Stacked
 from zoo.estimators.tabular import Tabular
@@ -31,6 +32,17 @@ def _(part: Neural, test: Windows, examples: Windows) -> list[Figure]:
     if isinstance(network.encoder, ImageEncoder) and len(examples):
         figures.append(images(network.encoder, examples))
     return figures
+
+
+@part_figures.register
+def _(part: Finetune, test: Windows, examples: Windows) -> list[Figure]:
+    caption = (
+        "Each move's squared error on validation data, as the percentage by which it lies below "
+        "the worst. A move is made only if it gains more than its standard error."
+    )
+    worst = max(part.losses.values()) or 1
+    gains = {move: 100 * (1 - loss / worst) for move, loss in part.losses.items()}
+    return [ranking("How far fine-tuning could move", caption, gains, "% less error")]
 
 
 @part_figures.register

@@ -13,6 +13,7 @@ from datamodules.recordings import Notes
 from datamodules.settings import Settings
 from zoo.inference.model import Model
 from zoo.tasks import PARTS, Prepared, Task
+from zoo.tasks.grouped import ONE_GROUP
 from zoo.tasks.scoring import MIN_GROUPS, Score, cells
 
 
@@ -179,15 +180,20 @@ class Summary(Settings):
 
 
 def _remarks(model: Model, data: Prepared, notes: Notes) -> list[str]:
-    found = model.task.remarks(data)
+    found = model.task.remarks(data) + model.estimator.remarks()
     if data.reused:
         found.append(
             f"The starting model had been trained on {counted(data.reused, 'recordings')} "
-            "that are tested here, so these scores are too high."
+            "of the test, so these scores are too high."
         )
     elif model.estimator.fine_tuned:
         found.append(
             "If the starting model had seen these vehicles or people, the scores are too high."
+        )
+    if notes.get(ONE_GROUP):
+        found.append(
+            "All the data is of one vehicle or person, so its recordings stand in for groups, in "
+            "validation and in the test. The scores say nothing of other vehicles or people."
         )
     if unusable := sum(count for what, count in notes.items() if "left out, since" in what):
         found.append(f"Samples without usable data ({unusable:,} in all folds) are not scored.")

@@ -18,7 +18,7 @@ _PREDICTOR, _RAW = "predictor:", "raw score:"  # no column of a task has a colon
 @dataclass(frozen=True)
 class OutOfFold:
     predictions: Mapping[str, pd.DataFrame]  # "model", then each baseline
-    scores: pd.DataFrame  # the model's, before calibration; see `score_names` for the columns
+    scores: pd.DataFrame  # the model's, before calibration; a column for each output
     missed: pd.DataFrame | None
 
     def save(self, folder: Path) -> None:
@@ -59,13 +59,5 @@ class OutOfFold:
 
     def scores_for(self, windows: Windows) -> np.ndarray:
         """As a model of these windows gives them. A class that a fold's model lacked gets 0."""
-        scores = self.scores.reindex(columns=score_names(windows)).fillna(0).to_numpy(float)
+        scores = self.scores.reindex(columns=list(windows.outputs)).fillna(0).to_numpy(float)
         return np.asarray(scores if windows.classes else scores[:, 0])
-
-
-def score_names(windows: Windows) -> list[str]:
-    """The classes that a model of these windows tells apart; one name for a regression."""
-    count = max(1, windows.classes)
-    return list(map(str, getattr(windows.index["target"].dtype, "categories", range(count))))[
-        :count
-    ]

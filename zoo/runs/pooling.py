@@ -13,7 +13,7 @@ from zoo.reports.figures import Figure
 from zoo.reports.summary import FoldResult, Summary
 from zoo.runs import run_folder
 from zoo.runs.folds import CrossValidation
-from zoo.runs.out_of_fold import OutOfFold, score_names
+from zoo.runs.out_of_fold import OutOfFold
 from zoo.runs.results import Fitted
 from zoo.runs.trial import Trial
 from zoo.runtime.progress import Progress
@@ -33,7 +33,9 @@ def write_pooled_results(
 
     with progress.bar("Scoring"), replacing(fitted.trial.folder / run_folder.MODEL) as partial:
         scores = pooled.scores_for(data.train)
-        task = fitted.task.calibrate_out_of_fold(scores, predictions["model"], data)
+        task = fitted.task
+        if not fitted.estimator.keeps_calibration:
+            task = task.calibrate_out_of_fold(scores, predictions["model"], data)
         model = fitted.save(task, partial)
         predict_s = sum(result.predict_s or 0 for result in results)
         summary = replace(fitted, data=tested).summarise(model, predictions, predict_s, results)
@@ -47,9 +49,9 @@ def write_pooled_results(
         predict = load_model(
             first.folder / run_folder.MODEL, model.estimator.device
         ).estimator.predict
-        preparation = Preparation(first.config)
-        preparation.sampler = fitted.estimator.adapt(preparation.sampler)
-        fitted = replace(fitted, data=replace(tested, test=preparation.read()[1].test))
+        fitted = replace(
+            fitted, data=replace(tested, test=Preparation(first.config).read()[1].test)
+        )
         return summary, fitted.report(model, summary, predictions, predict, data.validation)
 
 
@@ -68,5 +70,5 @@ def _unseen_classes(folds: Mapping[int, OutOfFold], train: Windows) -> list[str]
         f"Only fold {number} has {', '.join(unseen)}. Its model could not give that answer, so "
         "each such case counts as an error. The final model can."
         for number, fold in folds.items()
-        if (unseen := [name for name in score_names(train) if name not in fold.scores])
+        if (unseen := [name for name in train.outputs if name not in fold.scores])
     ]

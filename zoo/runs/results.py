@@ -22,7 +22,7 @@ from zoo.reports.summary import FoldResult, Summary
 from zoo.reports.tasks import task_figures
 from zoo.runs import run_folder
 from zoo.runs.baselines import baselines
-from zoo.runs.out_of_fold import OutOfFold, score_names
+from zoo.runs.out_of_fold import OutOfFold
 from zoo.runs.trial import Trial
 from zoo.runtime.context import Context
 from zoo.runtime.writing import replacing, write_table, write_text
@@ -30,6 +30,7 @@ from zoo.tasks import Prepared, Task
 from zoo.tasks.scoring import score, with_missed
 
 Predictions = Mapping[str, pd.DataFrame]  # "model", then each baseline
+STARTING = "starting model"
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,10 @@ def write_results(fitted: Fitted, context: Context) -> tuple[Summary, list[Figur
         whole, *of_parts = model.estimator.predict_parts(data.test)
         predictions = {"model": model.task.tabulate(data.test, whole)}
         predict_s = time.perf_counter() - started
+        if start := fitted.estimator.starting_model:
+            predictions[STARTING] = start.task.tabulate(
+                data.test, start.estimator.predict(data.test)
+            )
         parts = zip(fitted.estimator.parts().items(), of_parts, strict=True)
         rivals = {name: Rival(validation, test) for (name, validation), test in parts} | others
         for name, rival in rivals.items():
@@ -110,7 +115,7 @@ def write_results(fitted: Fitted, context: Context) -> tuple[Summary, list[Figur
 
     with context.progress.bar("Writing the report"):
         if fitted.trial.is_fold:
-            scores = pd.DataFrame(whole, columns=score_names(data.train))
+            scores = pd.DataFrame(whole, columns=list(data.train.outputs))
             OutOfFold(predictions, scores, data.missed).save(folder)
         figures = fitted.report(model, summary, predictions, model.estimator.predict, data.test)
     return summary, figures

@@ -63,7 +63,6 @@ class PreparedTrial:
         # Before any long work: the baseline's library must load, and the device must run.
         importlib.import_module("zoo.classifiers.boosting")
         self.device = "" if finished.is_finished(trial.folder) else self._prove_device()
-        plan.sampler = self.estimator.adapt(plan.sampler)
         with progress.bar("Reading"):
             self.source, self.data, self.notes = plan.read()
 
@@ -135,7 +134,7 @@ def _work(trial: Trial, rank: int, folds: CrossValidation | None) -> None:
             with fitting(trial):
                 unseen = job.fit(replace(job.context, logger=tracker.logger))
             fit_s = time.perf_counter() - started
-            task = job.data.task.calibrate(unseen, job.data.train, job.validation)
+            task = job.estimator.calibrated(job.data.task, unseen, job.data.train, job.validation)
             fitted = Fitted(
                 trial, job.source, job.data, job.notes, job.estimator, task, job.device, fit_s
             )

@@ -56,8 +56,36 @@ class Task(Component):
     named_columns: ClassVar[tuple[str, ...]] = ()  # those of its predictions that hold class names
     unit: ClassVar[str] = "windows"  # what is predicted for
     scores_unlabelled: ClassVar[bool] = False  # whether a window without a target is an error
+    target_settings: ClassVar[tuple[str, ...]] = ()  # those that change what a score means
+    fitted_fields: ClassVar[tuple[str, ...]] = ()  # what the target takes from training data
 
     allow: tuple[str, ...] = ()  # inputs that the leak check lets pass
+    _start: "Task | None" = None  # of the model that is fine-tuned, if it has the same target
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """After fitting: as `Windows.outputs`."""
+        return ("0",)
+
+    def has_target_of(self, other: "Task") -> bool:
+        keys = ("kind", *self.target_settings)
+        return all(getattr(self, key) == getattr(other, key, None) for key in keys)
+
+    def continuing(self, start: "Task") -> Self:
+        """Before `prepare`, for fine-tuning a model with the task `start`."""
+        task = self.model_copy()
+        task._start = start if self.has_target_of(start) else None
+        return task
+
+    def recalibrated(
+        self, moved: tuple[np.ndarray, Windows] | None, train: Windows, validation: Windows
+    ) -> "Task":
+        """After fine-tuning. `moved` has held-out scores, unless they are the starting model's."""
+        if moved:
+            return self.calibrate(moved[0], train, moved[1])
+        assert self._start
+        given = {key: getattr(self, key) for key in self.model_fields_set}
+        return self._start.model_copy(update={k: v for k, v in given.items() if v is not None})
 
     def suits(self, recordings: Sequence[Recording]) -> Fit:
         """How well their signals and labels suit this task. `roadzoo inspect` offers the best."""

@@ -25,6 +25,10 @@ class BinaryTask(Task):
         """What the threshold is chosen for."""
 
     @property
+    def outputs(self) -> tuple[str, ...]:
+        return "0", "1"
+
+    @property
     def calibrated(self) -> Decision:
         if self.decision is None:
             raise UserError("The model has no calibration: its manifest is damaged.")

@@ -45,8 +45,13 @@ class Classification(GroupedTask):
     }
     named_columns = ("target", "prediction")
     label_column: ClassVar[str | None] = None  # where the labels themselves are kept, if at all
+    fitted_fields = ("names",)
 
     names: tuple[str, ...] = ()
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.names
 
     def suits(self, recordings: Sequence[Recording]) -> Fit:
         return Fit.FALLBACK if len(labels_of(recordings)) > 1 else Fit.NO

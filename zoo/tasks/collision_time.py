@@ -31,6 +31,8 @@ class CollisionTime(GroupedTask):
         "r2_before_event": "R² before the event",
         "auc_before_event": "AUC before the event",
     }
+    target_settings = ("horizon_s", "target")
+    fitted_fields = ("elapsed_scale_s",)
 
     horizon_s: PositiveFloat
     target: Literal["urgency", "elapsed"]

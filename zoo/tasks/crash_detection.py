@@ -28,6 +28,7 @@ class CrashDetection(BinaryTask, GroupedTask):
         "event_recall": "events found",
         "average_precision": "average precision",
     }
+    target_settings = ("span_s", "look_ahead_s", "crashes_only")
 
     span_s: PositiveFloat
     look_ahead_s: NonNegativeFloat

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import torch
 
 UNKNOWN = "unknown"
+_MOST_UNKNOWN = 0.05  # of the labelled frames
 _SHORTEST_EVENT_S = 0.5  # an instant cannot be expected to fall on the peak
 _USUAL_EVENT_S = 5.0  # at most; longer labels are of activities
 
@@ -37,11 +38,16 @@ class Impact(GroupedTask):
     named_columns = ("target", "prediction")
     unit = "detections"
     scores_unlabelled = True
+    fitted_fields = ("names",)
 
     calm: tuple[str, ...]
     unknown_slack: PositiveFloat | None
     names: tuple[str, ...] = ()
     shapes: Shapes | None = None
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.names
 
     @field_validator("calm")
     @classmethod
@@ -105,15 +111,27 @@ class Impact(GroupedTask):
             )
 
     def calibrate(self, scores: np.ndarray, train: Windows, validation: Windows) -> Self:
-        if self.unknown_slack is None:
+        # After fine-tuning, a class may have no frame to give its shape.
+        if self.unknown_slack is None or len(set(train.target)) < train.classes:
             return self
         return self.model_copy(update={"shapes": Shapes.fit(train, validation, self.unknown_slack)})
+
+    def recalibrated(
+        self, moved: tuple[np.ndarray, Windows] | None, train: Windows, validation: Windows
+    ) -> Self:
+        """The starting model's shapes stay, unless they call many labelled frames unknown."""
+        start, both = self._start, train.join(validation)
+        if self.unknown_slack and isinstance(start, Impact) and start.names == self.names:
+            shapes = start.shapes
+            if shapes and np.mean(shapes.distances(both) > shapes.limit) <= _MOST_UNKNOWN:
+                return self.model_copy(update={"shapes": shapes})
+        return self.calibrate(np.empty(0), train, validation)
 
     def calibrate_out_of_fold(
         self, scores: np.ndarray, predictions: pd.DataFrame, data: Prepared
     ) -> Self:
         """The shapes learn from all groups. Their limit needs groups that they have not seen."""
-        if not (self.shapes and self.unknown_slack):
+        if not (self.shapes and self.unknown_slack) or self._start:
             return self
         limit = self.shapes.limit
         shapes = Shapes.fit(data.train.join(data.validation), data.validation, self.unknown_slack)

@@ -25,6 +25,7 @@ class Regression(GroupedTask):
     """`low` and `high` are the least and the greatest target in training."""
 
     headings: ClassVar[dict[str, str]] = {"r2": "R²", "mae": "mean absolute error"}
+    fitted_fields = ("low", "high")
 
     low: float = 0
     high: float = 1

@@ -28,6 +28,7 @@ class Vru(Classification):
     }
 
     label_column = "mode"
+    target_settings = ("classes",)
 
     vulnerable: tuple[str, ...]
     not_vulnerable: tuple[str, ...]
