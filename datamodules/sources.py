@@ -1,11 +1,12 @@
 """Where recordings come from: readers of a file format, and simulators."""
 
 import functools
+import hashlib
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import pandas as pd
 from pydantic import NonNegativeInt
@@ -38,6 +39,38 @@ class Source(Component):
     @abstractmethod
     def reader(self) -> "Reader":
         """What reads the input of a model trained on this source. It holds no path."""
+
+
+class Piece(NamedTuple):
+    """A file or an export that can be predicted apart from the rest of its input."""
+
+    name: str
+    size: int  # in bytes
+    stamp: str  # which changes with the files, or with what `item` says of them
+    item: Any  # plain data for `Reader.read_pieces`. None: `name` is read as an input
+
+    @classmethod
+    def of(cls, name: str, item: Any = None, *also: Path) -> Self:
+        path = Path(name).expanduser()
+        files = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
+        states = [file.stat() for file in (*files, *also) if file.is_file()]
+        stamp = repr([item, *((state.st_size, state.st_mtime_ns) for state in states)])
+        size = sum(state.st_size for state in states)
+        return cls(name, size, hashlib.sha256(stamp.encode()).hexdigest()[:16], item)
+
+
+class Share(NamedTuple):
+    """Some of the pieces of one input."""
+
+    reader: "Reader"
+    input: str  # as the user wrote it
+    pieces: Sequence[Piece]
+
+    @classmethod
+    def of(cls, reader: "Reader", name: str) -> Self:
+        """All of them."""
+        reader = reader.for_input(path := Path(name).expanduser())
+        return cls(reader, name, reader.pieces(path) or [Piece.of(name)])
 
 
 class Reader(Source):
@@ -86,6 +119,20 @@ class Reader(Source):
     @abstractmethod
     def files(self, path: Path) -> list[InputFile]:
         """Every file that `read` may open."""
+
+    def for_input(self, path: Path) -> "Reader":
+        """The one that reads this input, if it knows several formats."""
+        return self
+
+    def pieces(self, path: Path) -> list[Piece]:
+        """What an input holds, without reading it. None: it must be read as a whole."""
+        return []
+
+    def read_pieces(
+        self, items: Sequence[Any], notes: Notes, refuse: Refuse
+    ) -> Iterator[Recording]:
+        """What `read` gives of the pieces with these items."""
+        raise NotImplementedError
 
     def reads_in_blocks(self, source: Path | pd.DataFrame) -> bool:
         """Whether this is a long table that it can read a piece at a time."""
@@ -167,7 +214,31 @@ class TableReader(Reader):
         return self.recordings(self.read_series(source), {}, notes)
 
     def read(self, path: Path, notes: Notes, refuse: Refuse = stop) -> Iterator[Recording]:
-        files = [file for file in self.files(path) if not file.matches("^folds$")]
+        return self._read(self.files(path), path, notes, refuse)
+
+    def pieces(self, path: Path) -> list[Piece]:
+        files = self.files(path)
+        labels = sorted({file.path for file in files if file.matches(self.labels_pattern)})
+        series = [file for file in files if not file.matches(f"{self.labels_pattern}|^folds$")]
+        paths = dict.fromkeys(file.path for file in series)
+        # Second copies, as of a zip beside its unpacked files, are found only by reading both.
+        copies = len({Path(file.name).name for file in series}) < len(series)
+        if copies or len(paths) < 2 or paths.keys() & labels:
+            return []
+        return [Piece.of(str(own), (own, labels), *labels) for own in paths]
+
+    def read_pieces(
+        self, items: Sequence[Any], notes: Notes, refuse: Refuse
+    ) -> Iterator[Recording]:
+        paths = [*(own for own, _ in items), *items[0][1]]
+        files = [file for own in paths for file in list_tables(own, self.encoding)]
+        return self._read(files, None, notes, refuse)
+
+    def _read(
+        self, files: list[InputFile], path: Path | None, notes: Notes, refuse: Refuse
+    ) -> Iterator[Recording]:
+        """`path` holds the files. None: they are only some of an input's."""
+        files = [file for file in files if not file.matches("^folds$")]
         labels = self._labels([file for file in files if file.matches(self.labels_pattern)])
         seen: dict[str, InputFile] = {}
 
@@ -177,7 +248,7 @@ class TableReader(Reader):
             return {recording.name: recording.fingerprint() for recording in again}
 
         series, tried = [file for file in files if not file.matches(self.labels_pattern)], False
-        for file, table in self._series(series, notes):
+        for file, table in self._series(series, len(series) > 1 or not path, notes):
             tried = True
             try:
                 if isinstance(table, UserError):
@@ -199,7 +270,7 @@ class TableReader(Reader):
                         f"{file.name} holds recording {recording.name}, and so does another "
                         "file, with other rows. Join the two, or remove one."
                     )
-        if not tried:
+        if path and not tried:
             raise UserError(f"No file in {path} is {self.series}. Check the path and the format.")
 
     def _labels(self, files: list[InputFile]) -> dict[str, Any]:
@@ -211,13 +282,13 @@ class TableReader(Reader):
         return labels
 
     def _series(
-        self, files: list[InputFile], notes: Notes
+        self, files: list[InputFile], several: bool, notes: Notes
     ) -> Iterator[tuple[InputFile, Table | UserError]]:
         def read(file: InputFile) -> Table | UserError | None:
             try:
                 return self.read_series(file)
             except UserError as error:
-                other = len(files) > 1 and not file.matches(self.series_pattern)
+                other = several and not file.matches(self.series_pattern)
                 return None if other and isinstance(error, LayoutError) else error
 
         for file, table in zip(files, prefetched(read, files, lambda own: own.size), strict=True):

@@ -81,6 +81,19 @@ def slurm(tmp_path_factory):
         yield
 
 
+def test_an_archive_is_predicted_by_an_array_and_not_twice(boosting_run, study, tmp_path):
+    predict = ["predict", boosting_run / "model", study]
+    array = [*predict, "--out", "parts/", "--workers", 2, *ON_SLURM]
+    first = finish(start(*array, cwd=tmp_path, command=ROADZOO))
+    assert first.code == 0, first.err
+    assert "Submitted 2 jobs" in first.err
+    finish(start(*predict, "--out", "whole.parquet", cwd=tmp_path, command=ROADZOO))
+    found, expected = (pd.read_parquet(tmp_path / name) for name in ("parts", "whole.parquet"))
+    pd.testing.assert_frame_equal(found, expected)
+    again = finish(start(*array, cwd=tmp_path, command=ROADZOO))
+    assert (again.code, "Submitted" in again.err) == (0, False)
+
+
 def test_a_sweep_outlives_a_failed_trial_and_is_not_done_twice(on_study, tmp_path):
     sweep = ["-m", "model=baseline", *on_study, "split.fold=0,1,9", "output_dir=sweep", *ON_SLURM]
     first = finish(start(*sweep, cwd=tmp_path))

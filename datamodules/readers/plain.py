@@ -45,10 +45,10 @@ class EitherFormat(Reader):
     trained: Reader
 
     def read(self, path: Path, notes: Notes, refuse: Refuse = stop) -> Iterator[Recording]:
-        return self._reader_of(path).read(path, notes, refuse)
+        return self.for_input(path).read(path, notes, refuse)
 
     def files(self, path: Path) -> list[InputFile]:
-        return self._reader_of(path).files(path)
+        return self.for_input(path).files(path)
 
     def read_table(
         self, source: InputFile | pd.DataFrame, notes: Notes, whole: bool = True
@@ -80,6 +80,6 @@ class EitherFormat(Reader):
     def require_settings_used(self, notes: Notes) -> None:
         self.general.require_settings_used(notes)
 
-    def _reader_of(self, path: Path) -> Reader:
+    def for_input(self, path: Path) -> Reader:
         heads = heads_of(path, self.trained.encoding)
         return self.trained if self.trained.recognise(heads, {}).fit >= Fit.LIKELY else self.general

@@ -19,7 +19,8 @@ from datamodules.readers.logs import COLUMNS, SPELLINGS, Logs
 from datamodules.recognition import Fit, Guess
 from datamodules.recordings import CATEGORY, READ_WITH, Notes, Recording
 from datamodules.signals import SENSORS, TIME, require_unit, sensor_of
-from datamodules.sources import Reader
+from datamodules.sources import Piece, Reader
+from datamodules.tables.blocks import is_long
 from datamodules.tables.bus import databases_for
 from datamodules.tables.files import InputFile, is_bus_log, list_tables, tables_beside
 from datamodules.tables.headers import plain
@@ -168,6 +169,23 @@ class Recordings(Logs):
         return files + [InputFile.at(path) for path in databases if path.is_file()]
 
     def read(self, path: Path, notes: Notes, refuse: Refuse = stop) -> Iterator[Recording]:
+        yield from self.read_pieces(list(listing.entries(path, self.encoding)), notes, refuse)
+
+    def pieces(self, path: Path) -> list[Piece]:
+        entries = list(listing.entries(path, self.encoding))
+        if [entry.path for entry in entries] == [path]:
+            return []
+        if len({entry.path for entry in entries}) < len(entries):  # reading says what is wrong
+            return []
+        # As an input of its own, a long table is read a block at a time.
+        return [
+            Piece.of(str(entry.path), entry if entry.index or not is_long(entry.path) else None)
+            for entry in entries
+        ]
+
+    def read_pieces(
+        self, items: Sequence[Any], notes: Notes, refuse: Refuse
+    ) -> Iterator[Recording]:
         def read(entry: listing.Listed) -> tuple[list[Recording] | UserError, Notes]:
             own: Notes = Counter()
             try:
@@ -178,8 +196,8 @@ class Recordings(Logs):
         def size(entry: listing.Listed) -> float:
             return entry.path.stat().st_size if entry.path.is_file() else np.inf
 
-        entries, seen = list(listing.entries(path, self.encoding)), dict[tuple[Path, str], str]()
-        for entry, (found, own) in zip(entries, prefetched(read, entries, size), strict=True):
+        seen: dict[tuple[Path, str], str] = {}
+        for entry, (found, own) in zip(items, prefetched(read, items, size), strict=True):
             notes.update(own)
             if isinstance(found, UserError):
                 refuse(found)

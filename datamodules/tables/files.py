@@ -23,7 +23,10 @@ _WORKBOOK_SUFFIXES = (".xlsx", ".xls")
 _BUS_LOGS = {".mf4": b"", ".mdf": b"", ".blf": b"", ".asc": b"date ", ".log": b"("}
 _MAX_ZIP_DEPTH = 2
 _OPENING_BYTES = 2**14
+OUTPUT_MARK = b"written by roadzoo"  # in the footer of a Parquet file
+REFUSALS = "refused_by_roadzoo"  # the header of the list of them
 _OUTPUT_HEADERS = (
+    REFUSALS.encode(),
     b"recording,time_s,score,",
     b"recording,start_s,end_s,",
     b"row,score,",
@@ -93,13 +96,16 @@ def list_tables(path: Path, encoding: str | None = None) -> list[InputFile]:
         *records.SUFFIXES,
     ):
         return [InputFile.at(path).written_in(encoding)]
-    paths = [path]
-    if path.is_dir():
-        depth = len(path.parts)
-        paths = [p for p in path.rglob("*") if p.is_file() and not _hidden(p.parts[depth:])]
-        paths = [p for p in paths if not is_output(p)]
+    paths = files_under(path) if path.is_dir() else [path]
     tables = [table.written_in(encoding) for p in paths for table in _expand(InputFile.at(p), 0)]
     return sorted(tables, key=lambda table: natural_order(table.name))
+
+
+def files_under(folder: Path) -> list[Path]:
+    """But for hidden ones, and roadzoo's own predictions."""
+    depth = len(folder.parts)
+    paths = (p for p in folder.rglob("*") if p.is_file() and not _hidden(p.parts[depth:]))
+    return [path for path in paths if not is_output(path)]
 
 
 def is_input(path: Path) -> bool:
@@ -120,7 +126,10 @@ def is_output(path: Path) -> bool:
     if path.suffix.lower() not in (*_TABLE_SUFFIXES, *records.SUFFIXES) or not path.is_file():
         return False
     with path.open("rb", buffering=0) as file:
-        return file.read(64).startswith(_OUTPUT_HEADERS)
+        if not (opening := file.read(64)).startswith(b"PAR1"):
+            return opening.startswith(_OUTPUT_HEADERS)
+        file.seek(max(0, path.stat().st_size - _OPENING_BYTES))
+        return OUTPUT_MARK in file.read()
 
 
 def tables_beside(path: Path, pattern: str, encoding: str | None = None) -> list[InputFile]:

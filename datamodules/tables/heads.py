@@ -14,7 +14,14 @@ import pyarrow as pa
 
 from datamodules.errors import UserError
 from datamodules.tables.cells import Table
-from datamodules.tables.files import InputFile, is_bus_log, list_tables
+from datamodules.tables.files import (
+    InputFile,
+    files_under,
+    is_bus_log,
+    is_input,
+    list_tables,
+    natural_order,
+)
 from datamodules.tables.parsing import is_parquet, read_parquet
 from datamodules.tables.text import decoded, header_line
 
@@ -59,14 +66,29 @@ class Head:
 
 def heads_of(path: Path, encoding: str | None) -> list[Head]:
     """Of each kind of file name, a few files."""
-    alike: dict[str, list[InputFile]] = defaultdict(list)
-    for file in list_tables(path, encoding):
-        alike[re.sub(r"\d+", "", Path(file.name).name)].append(file)
-    if not alike:
+    if path.is_dir():  # an archive's zips are too many to open, and some may be damaged
+        tables, problems = [], []
+        for file in _a_few([InputFile.at(own) for own in files_under(path) if is_input(own)]):
+            try:
+                tables += list_tables(file.path, encoding)
+            except UserError as error:
+                problems.append(error)
+        if problems and not tables:
+            raise problems[0]
+    else:
+        tables = list_tables(path, encoding)
+    if not tables:
         raise UserError(f"{path} holds no table: no CSV, Parquet, Excel, bus log or JSON log.")
-    files = [file for some in alike.values() for file in some[:_MOST_ALIKE]]
     heads = []
-    for file in sorted(files, key=lambda file: len(Path(file.name).parts))[:_MOST_FILES]:
+    for file in _a_few(tables):
         with contextlib.suppress(UserError):  # the reader says what is wrong with it
             heads.append(Head.of(file))
     return heads
+
+
+def _a_few(files: list[InputFile]) -> list[InputFile]:
+    alike: dict[str, list[InputFile]] = defaultdict(list)
+    for file in sorted(files, key=lambda file: natural_order(file.name)):
+        alike[re.sub(r"\d+", "", Path(file.name).name)].append(file)
+    few = [file for some in alike.values() for file in some[:_MOST_ALIKE]]
+    return sorted(few, key=lambda file: len(Path(file.name).parts))[:_MOST_FILES]

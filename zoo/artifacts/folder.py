@@ -6,9 +6,10 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from datamodules.errors import UserError
 from datamodules.readers.plain import with_plain_input
@@ -18,7 +19,7 @@ from datamodules.sources import build_source
 from zoo.artifacts import ready
 from zoo.artifacts.manifest import CARD, HUB, MANIFEST, Manifest, file_sha256, read_manifest
 from zoo.artifacts.migrations import FORMAT_VERSION
-from zoo.estimators import Node, load_estimator
+from zoo.estimators import Estimator, Node, load_estimator
 from zoo.inference.model import Model
 from zoo.runtime.progress import Progress
 from zoo.runtime.writing import replacing, write_json
@@ -51,18 +52,27 @@ def _packages(content: dict[str, Any]) -> dict[str, str]:
     return {kind: package.name for kind, package in added.items() if package}
 
 
-def load_model(where: str | PathLike[str], device: str, network: Any = None) -> Model:
-    folder = _locate(where)
+def without_weights(folder: Path) -> Model:
+    """A model that knows its input, but has no estimator. This needs no torch."""
     manifest = read_manifest(folder)
     for kind, package in manifest.packages.items():
         if kind not in plugins():
             raise UserError(f"{folder} needs the package {package[:80]}, for its {kind[:80]}.")
+    sampler, none = build_sampler(manifest.sampler), cast(Estimator, None)
+    reader = build_source(manifest.reader).reader()
+    if manifest.plain_input:
+        reader = with_plain_input(reader, sampler.measured)
+    return Model(reader, sampler, build_task(manifest.task), none, manifest.simulated)
+
+
+def load_model(where: str | PathLike[str], device: str, network: Any = None) -> Model:
+    folder = locate(where)
+    model, manifest = without_weights(folder), read_manifest(folder)
     _require_whole(folder, manifest)
     if device != "auto":  # which only a network needs to settle
         from zoo.runtime.devices import choose_device
 
         choose_device(device)
-    sampler = build_sampler(manifest.sampler)
     node = manifest.estimator
     if network is not None:
         from zoo.networks.custom import with_module
@@ -72,16 +82,13 @@ def load_model(where: str | PathLike[str], device: str, network: Any = None) -> 
         node = Node(**with_module(node.plain(), network))
     try:
         with _with_borrowed(folder, manifest) as whole:
-            estimator = load_estimator(node, whole, sampler.fitted, device)
+            estimator = load_estimator(node, whole, model.sampler.fitted, device)
     except UserError:
         raise
     except Exception as error:  # each library has errors of its own for a file that is not its
         problem = f"{type(error).__name__}: {str(error)[:200]}"
         raise UserError(f"{folder / MANIFEST} does not fit its weights ({problem}).") from None
-    reader = build_source(manifest.reader).reader()
-    if manifest.plain_input:
-        reader = with_plain_input(reader, sampler.measured)
-    return Model(reader, sampler, build_task(manifest.task), estimator, manifest.simulated)
+    return replace(model, estimator=estimator)
 
 
 def copy_for_offline(folder: Path, out: Path) -> None:
@@ -96,7 +103,7 @@ def copy_for_offline(folder: Path, out: Path) -> None:
         shutil.copyfile(folder / CARD, partial / CARD)
 
 
-def _locate(where: str | PathLike[str]) -> Path:
+def locate(where: str | PathLike[str]) -> Path:
     # A Path has made hf:// into hf:/.
     if address := re.fullmatch(r"hf:/+(.*)", fspath(where)):
         from zoo.artifacts.hub import download

@@ -20,7 +20,7 @@ from datamodules.recordings import REPEATED, Notes, Recording
 from datamodules.samplers.arrays import cut_already
 from datamodules.samplers.streams import LATE, RESTARTS
 from datamodules.signals import AXES, TIME
-from datamodules.sources import with_preset
+from datamodules.sources import Share, with_preset
 from datamodules.tables.blocks import blocks
 from datamodules.windows import PROBLEM, Windows, count_problems
 from zoo.inference.pipeline import Pipeline
@@ -35,8 +35,12 @@ _SERIOUS = re.compile(
     ", since |taken as missing|restarts|trained on|far outside"
 )  # notes that change an answer
 
-Input: TypeAlias = str | PathLike[str] | pd.DataFrame | np.ndarray
+Input: TypeAlias = str | PathLike[str] | pd.DataFrame | np.ndarray | Share
 Observe: TypeAlias = Callable[[Recording, pd.DataFrame], None]
+
+
+class TooShort(UserError):
+    pass
 
 
 class Model(Pipeline):
@@ -85,7 +89,7 @@ class Model(Pipeline):
             found = model._predict(source, counted, advance, record, observe)
             frames = [frame for _, frame in found if frame is not None]
         if not frames and not refusals:
-            raise UserError(f"No recording is long enough: a window needs {self.sampler.needs()}.")
+            raise TooShort(f"No recording is long enough: a window needs {self.sampler.needs()}.")
         if not (frames := [frame for frame in frames if len(frame)]):
             return self.no_predictions()
         predictions = pd.concat(frames, ignore_index=True).drop(columns="group", errors="ignore")
@@ -193,6 +197,8 @@ class Model(Pipeline):
             return self.reader.read_table(source, notes)
         if isinstance(source, np.ndarray):
             raise UserError("An array has no labels or times. Give files or a DataFrame.")
+        if isinstance(source, Share):
+            return source.reader.read_pieces([p.item for p in source.pieces], notes, refuse)
         path = Path(source).expanduser()
         written = {str(path): fspath(source)}  # a Path drops "./" and a closing slash
         return (
@@ -202,7 +208,7 @@ class Model(Pipeline):
 
     def _in_pieces(self, source: Input, notes: Notes) -> pd.DataFrame | None:
         """A long plain table as a stream. None: it must be read whole, to be sorted or refused."""
-        if isinstance(source, np.ndarray):
+        if isinstance(source, np.ndarray | Share):
             return None
         given = isinstance(source, pd.DataFrame)
         table = source if given else Path(source).expanduser()

@@ -4,9 +4,11 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import sys
 from collections import deque
 from collections.abc import Mapping, Sequence
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import Any, cast
 
 from pydantic import PositiveInt
@@ -46,8 +48,9 @@ def run_side_by_side(jobs: Sequence[Job], settings: Mapping[str, Any]) -> list[s
             pipe.send(jobs[busy[pipe][2]])
         else:
             pipe.close()
-            process.join()
+            ending.append(process)
 
+    ending: list[Any] = []
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         while busy or waiting:
@@ -74,6 +77,8 @@ def run_side_by_side(jobs: Sequence[Job], settings: Mapping[str, Any]) -> list[s
             pipe.close()
             process.terminate()
             process.join()
+        for process in ending:
+            process.join()
     return problems
 
 
@@ -85,6 +90,9 @@ def _work(pipe: Connection, environment: dict[str, str]) -> None:
 
 
 def _gpus() -> list[str]:
+    drivers = any(Path("/dev", name).exists() for name in ("nvidiactl", "kfd", "dxg"))
+    if sys.platform == "linux" and not drivers:  # no need to wait for torch's import
+        return []
     import torch
 
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
