@@ -27,6 +27,7 @@ def prepare_process() -> None:
     # Matplotlib announces its font cache, and the Hub asks for a token that nothing here needs.
     for library in ("matplotlib", "huggingface_hub.utils._http"):
         logging.getLogger(library).setLevel(logging.ERROR)
+    logging.raiseExceptions = False  # Hydra prints by logging, which would report a closed pipe
     if isinstance(sys.stdout, io.TextIOWrapper):
         # On Windows, a pipe would get a local code page, which cannot hold every name.
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
