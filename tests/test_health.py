@@ -392,10 +392,10 @@ def test_one_bad_trip_in_a_folder_loses_no_other(roadzoo, folder):
 
 def test_a_reader_that_stops_early_gets_no_complaint(folder, tmp_path):
     model, data = folder / "crash_detection_run/model", folder / "crash_detection"
-    process = start("predict", model, data, cwd=tmp_path, command=ROADZOO)
-    process.stdout.close()
-    with process:
-        assert "Broken pipe" not in process.stderr.read()
+    for command in (["predict", model, data], ["train", "--info"]):
+        with start(*command, cwd=tmp_path, command=ROADZOO) as process:
+            process.stdout.close()
+            assert "Broken pipe" not in process.stderr.read()
 
 
 def test_advice_names_what_is_missing(roadzoo, folder):
