@@ -1,6 +1,7 @@
 # Which models serve which tasks. Any pair that is not ruled out here works.
 models: # these serve only the tasks named
   neighbours: [impact, classification]
+  spectra: [modes, vru]
   templates: [impact]
   bagging: [lethality]
   logistic: [lethality]

@@ -1,5 +1,6 @@
 """What a reader returns: signals over time, with labelled events."""
 
+import datetime
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,6 +21,7 @@ Notes: TypeAlias = Counter[str]
 READ_WITH = "files read with"  # starts the note that a setting had an effect
 REORDERED, REPEATED = "rows put in order of time", "rows with a repeated time left out"
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses nothing
+_DATES_S = 631_152_000, 4_102_444_800  # a clock from 1990 to 2100 is taken for a date
 _MOST_LOST = 0.25  # the share of a table's rows that may be overwritten by others of their time
 
 
@@ -77,6 +79,26 @@ class Recording:
     added: tuple[str, ...] = ()  # the channels that the user brought, as opposed to the format
     restarted: bool = False  # whether it follows another in its table, after the clock went back
     interleaved: bool = False  # whether each signal has rows of its own, and is empty in the others
+    zone_s: float | None = None  # how far local time is ahead of `start_s`; None: it is not said
+    paused_for_s: Sequence[float] = ()  # how long each of `pauses_s` lasted, if that is known
+
+    @property
+    def dated(self) -> bool:
+        return _DATES_S[0] < self.start_s < _DATES_S[1]
+
+    @property
+    def has_clock(self) -> bool:
+        return self.dated or self.daily
+
+    def clock_time(self, time_s: float) -> str:
+        """In ISO 8601, to the second: with the offset if it is known, without a date if none is."""
+        pauses = zip(self.pauses_s, self.paused_for_s, strict=False)
+        clock_s = self.start_s + time_s + sum(span_s for at_s, span_s in pauses if at_s < time_s)
+        zone = datetime.timezone(datetime.timedelta(seconds=self.zone_s or 0))
+        moment = datetime.datetime.fromtimestamp(round(clock_s), zone)
+        if self.daily:
+            return moment.time().isoformat()
+        return (moment.replace(tzinfo=None) if self.zone_s is None else moment).isoformat(" ")
 
     @property
     def labels(self) -> list[str]:

@@ -33,6 +33,7 @@ class InputSpec(Settings):
     channels: tuple[Channel, ...]
     rate_hz: PositiveFloat
     gravity: bool = False  # whether acc_x, acc_y and acc_z are known to include it
+    linear: bool = False  # whether the model has also learned to do without gravity
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ SMALL = {
     "crash_detection": [*NETWORK, "data.vehicles=6"],
     "impact": FEW_PUSHES,
     "lethality": ["data.rows=900"],
+    "modes": [*NETWORK, "model.weights=none", "data.people=5", "data.minutes=0.1"],
     "vru": [*NETWORK, "model.weights=none", "data.people=5", "data.minutes=0.1"],
 }
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"

@@ -13,5 +13,8 @@ augment:
   slow_down: 0.3 # a view plays up to this much more slowly
   drop: 0.0 # the chance that a view lacks a channel
   mirror: [] # channels whose sign every other view changes, if the data has them
+  in_hand: 0.0 # for phones, the chances that a view is held in a hand,
+  other_sensor: 0.0 # comes from a slower and noisier sensor,
+  without_gravity: 0.0 # and is linear acceleration
 cache: true # compute the frozen part once
 cache_memory_gb: 0.5 # a larger cache goes to disk

@@ -33,6 +33,7 @@ from datamodules.windows import InputSpec
 _MOST_BLOCKS, _LEAST_BLOCKS, _SURE_S = 600, 8, 55
 _UNLIKELY_UNITS = ("km/h/s", "cm/s²", "cm/s", "kn", "mm", "km", "mi")
 _GRAVITY_RANGE = (5.0, 27.0)  # of a second's mean; a phone in a runner's hand reads well over g
+_GRAVITY_IN_G = (0.8, 2.5)
 # The gyroscope's swings over the accelerometer's, in s/m. Real recordings lie from 0.04 to 0.72.
 _MOST_TURN, _MOST_TURN_WITH_GRAVITY, _LEAST_TURN, _LEAST_TURN_IF_CONVERTED = 0.85, 2.0, 0.006, 0.02
 _FASTEST_PHONE_HZ, _FASTEST_VEHICLE_HZ = 1100, 550
@@ -104,6 +105,17 @@ class Readings:
             else:
                 found[name] = column[present], true_rate_hz(self.time_s[present])
         return found
+
+    @functools.cached_property
+    def pulls(self) -> np.ndarray:
+        """The size of each second's mean acceleration, if it has a phone's three axes."""
+        if not set(SENSORS["acc"]) <= self.numeric.keys():
+            return np.empty(0)
+        starts = np.flatnonzero(np.diff(np.floor(self.time_s), prepend=-np.inf))
+        # Values in mg are impossible as m/s², and must still count here.
+        axes = [self.raw[:, self.numeric[axis]] for axis in SENSORS["acc"]]
+        pulls = np.linalg.norm([_means(axis, starts) for axis in axes], axis=0)
+        return np.asarray(pulls[~np.isnan(pulls)])
 
     def blocks(self, name: str) -> np.ndarray:
         """(blocks, samples): a channel in pieces of about a second, spread over the recording."""
@@ -189,20 +201,30 @@ def _likeliest_unit(readings: Readings, name: str, too_large_by: float) -> str:
     )
 
 
+def lacks_gravity(readings: Readings) -> bool:
+    """Whether it is linear acceleration, and not acceleration with gravity in g."""
+    if not len(readings.pulls) or (pull := np.median(readings.pulls)) >= _GRAVITY_RANGE[0]:
+        return False
+    # A car's braking may give about 1 too, but not second after second.
+    if not _GRAVITY_IN_G[0] < pull < _GRAVITY_IN_G[1] or np.quantile(readings.pulls, 0.1) < 0.7:
+        return True
+    # So may a runner's arm, but that mean is a small part of its swing.
+    axes = [readings.numeric[axis] for axis in SENSORS["acc"]]
+    return bool(np.nanmedian(np.linalg.norm(readings.raw[:, axes], axis=1)) > 2 * pull)
+
+
 def _gravity(readings: Readings, confirmed: set[str]) -> None:
-    axes = SENSORS["acc"]
-    if not set(axes) <= readings.numeric.keys():
+    axes, pulls = SENSORS["acc"], readings.pulls
+    if not len(pulls):
         return
-    starts = np.flatnonzero(np.diff(np.floor(readings.time_s), prepend=-np.inf))
-    # Values in mg are impossible as m/s², and must still count here.
-    means = [_means(readings.raw[:, readings.numeric[axis]], starts) for axis in axes]
-    pulls = np.linalg.norm(means, axis=0)
-    if not len(pulls := pulls[~np.isnan(pulls)]):
+    if readings.signals.linear and lacks_gravity(readings):
+        confirmed.update(axes)  # nothing can show its unit
         return
     pull, needed = float(np.median(pulls)), readings.signals.gravity
     finding = f"has a steady acceleration of {pull:.2g}, not gravity's 9.8 m/s²"
     # Without gravity, driving can give about 1 too, but not second after second.
-    in_g = 0.8 < pull < 2.5 if needed else np.mean(abs(pulls - 1) < 0.05) > 0.7
+    steady = np.mean(abs(pulls - 1) < 0.05) > 0.7
+    in_g = _GRAVITY_IN_G[0] < pull < _GRAVITY_IN_G[1] if needed else steady
     if in_g or _GRAVITY_RANGE[1] < pull < 1500:
         by = 1 / units.G if in_g else pull / units.G if needed else _TOO_LARGE_BY["acceleration"]
         unit = _likeliest_unit(readings, axes[0], by)

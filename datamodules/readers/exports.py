@@ -11,7 +11,7 @@ import numpy as np
 
 from datamodules import units
 from datamodules.errors import UserError
-from datamodules.readers import apps
+from datamodules.readers import apps, export_clocks
 from datamodules.recordings import Notes, Recording, row_hashes, time_order
 from datamodules.resampling import true_rate_hz
 from datamodules.signals import AXES, KNOWN, SENSORS
@@ -88,10 +88,12 @@ def read_export(
     """The sensors side by side, on the union of their clocks; and whether it had iOS's signs."""
     named = [file for file in files if file.matches(_ACCELEROMETER)]
     if named and plain("seconds_elapsed") in map(plain, headers_of(named[0])):
-        (sensors, ios), pauses_s = _sensor_logger(name, files, platform, notes), list[float]()
+        sensors, ios = _sensor_logger(name, files, platform, notes)
+        clock = export_clocks.sensor_logger(named[0], _find(files, "^metadata$"))
         notes["files read as Sensor Logger"] = 1
     else:
-        (sensors, pauses_s), ios = _phyphox(name, files, notes), False
+        sensors, ios = _phyphox(name, files, notes), False
+        clock = export_clocks.phyphox(_find(files, "^(metadata )?time$"))
         notes["files read as phyphox"] = 1
     time_s = np.unique(np.concatenate([sensor.time_s for sensor in sensors.values()]))
     signals: dict[str, np.ndarray] = {}
@@ -100,13 +102,11 @@ def read_export(
         spread[:, np.searchsorted(time_s, sensor.time_s)] = sensor.values
         signals |= dict(zip(SENSORS[kind], spread, strict=True))
     rate_hz = true_rate_hz(sensors["acc"].time_s)
-    pauses = tuple(float(pause - time_s[0]) for pause in pauses_s)
-    return Recording(name, time_s - time_s[0], signals, UNITS, rate_hz, pauses_s=pauses), ios
+    recording = Recording(name, time_s - time_s[0], signals, UNITS, rate_hz)
+    return clock.given_to(recording, float(time_s[0])), ios
 
 
-def _phyphox(
-    name: str, files: Sequence[InputFile], notes: Notes
-) -> tuple[dict[str, _Sensor], list[float]]:
+def _phyphox(name: str, files: Sequence[InputFile], notes: Notes) -> dict[str, _Sensor]:
     def rank(file: InputFile) -> tuple[bool, bool]:
         """With gravity first. Only the name says so on iOS."""
         linear = file.matches("linear|without g") or "linear" in "".join(_opening_headers(file))
@@ -121,13 +121,7 @@ def _phyphox(
     if "acc" not in sensors:
         shown = listed(headers_of(next((f for f in files if f.matches("acc")), files[0])))
         raise LayoutError(f"{name} has no table with Time (s) and Acceleration x (m/s^2). {shown}")
-    # Its clock stands still in a pause, so only this table shows one.
-    pauses_s = []
-    if log := _find(files, "^(metadata )?time$"):
-        table = read_named(log, {"event": [], "experiment time": []})
-        paused = np.array(table.categories("event", str.upper).tolist()) == "PAUSE"
-        pauses_s = sorted(table.numbers(["experiment time"])[0][paused])
-    return sensors, pauses_s
+    return sensors
 
 
 def _sensor_logger(

@@ -135,6 +135,7 @@ class Logs(Reader):
                 label,
                 start_s=float(first * times.unit_s) if TIME in table else np.nan,
                 daily=times.daily,
+                zone_s=times.zone_s,
                 assumed=tuple(assumed),
                 added=tuple(self._added),
                 restarted=part.restarted,

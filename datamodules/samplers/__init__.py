@@ -57,6 +57,10 @@ class Sampler(Component):
         inherited |= {"stride_s"} if past_windows else set()  # a stack counts windows, not seconds
         return self.model_copy(update={name: getattr(start, name) for name in inherited})
 
+    def for_all(self, recordings: Sequence[Recording], notes: Notes) -> Self:
+        """Before `fit`: without the optional sensors that some recordings of any fold lack."""
+        return self
+
     @abstractmethod
     def fit(self, recordings: Sequence[Recording]) -> Self:
         """Learn the channels, their categories and whatever else from training recordings."""

@@ -78,6 +78,10 @@ class RowStream:
         finally:
             self._forget()
 
+    def outline(self) -> Recording:
+        """The recording so far, with its clock, its first and last time, and no signal."""
+        return replace(self._first, time_s=np.append(0, self._time_s[-1]), signals={})
+
     def _restart(self) -> None:
         sampler, rate_hz = self.sampler, self.sampler.fitted.rate_hz
         margin = sampler.reach + FILTER_TICKS + math.ceil(sampler.max_gap_s * rate_hz) + 1
@@ -91,7 +95,7 @@ class RowStream:
 
     def _append(self, piece: Recording) -> bool:
         if self._origin_s is None:
-            self._origin_s = piece.start_s
+            self._origin_s, self._first = piece.start_s, piece
         last_s = self._time_s[-1] if len(self._time_s) else -np.inf
         offset_s = piece.start_s - self._origin_s
         if np.isnan(offset_s):  # rows without times follow on

@@ -16,7 +16,7 @@ from datamodules.errors import Refuse, UserError, stop
 from datamodules.health import profiling, ranges
 from datamodules.health.faults import Faults
 from datamodules.health.profile import Profile
-from datamodules.health.scale import Readings, require_sound
+from datamodules.health.scale import Readings, lacks_gravity, require_sound
 from datamodules.recordings import CATEGORY, MAX_CATEGORIES, Categories, Notes, Recording
 from datamodules.resampling import Clock, Resampled, Stretch
 from datamodules.samplers import Sampler
@@ -55,6 +55,7 @@ class SignalSampler(Sampler):
     min_rate_hz: PositiveFloat | None
     gravity: bool | None  # None: if every training recording has it
     channels: tuple[str, ...] | None  # None: all that the training recordings have
+    any_phone: bool = False
 
     @property
     @abstractmethod
@@ -79,6 +80,18 @@ class SignalSampler(Sampler):
     @abstractmethod
     def cut(self, stretch: Stretch, values: np.ndarray, training: bool = False) -> Cut:
         """Where the stretch's earlier ticks are left off, only windows within `reach` are right."""
+
+    def for_all(self, recordings: Sequence[Recording], notes: Notes) -> Self:
+        if self.signals or self.channels:
+            return self
+        exclude = list(self.exclude)
+        for sensor, word in (("gyro", "gyroscope"), ("rot", "rotation vector")):
+            axes = [axis for axis in SENSORS[sensor] if axis not in exclude]
+            lacking = sum(not {*axes} <= recording.signals.keys() for recording in recordings)
+            if 0 < lacking < len(recordings):
+                notes[f"recordings without a {word}, so the model reads none"] += lacking
+                exclude += axes
+        return self.model_copy(update={"exclude": tuple(exclude)})
 
     def fit(self, recordings: Sequence[Recording]) -> Self:
         # A model that is fine-tuned brings its signals with it.
@@ -145,7 +158,7 @@ class SignalSampler(Sampler):
                 f"sampler.rate_hz={rate_hz:g} adds nothing to data of {max(rates_hz):.3g} Hz or "
                 f"less; the limit is {most_hz:.0f}."
             )
-        if least_hz:
+        if least_hz and not self.any_phone:
             enough_hz = min(_SHARE_OF_MODEL_RATE * rate_hz, _SHARE_OF_SLOWEST * min(rates_hz))
             least_hz = max(least_hz, round(enough_hz))
         channels = tuple(
@@ -155,7 +168,9 @@ class SignalSampler(Sampler):
         gravity = self.gravity
         if gravity is None:
             gravity = {*SENSORS["acc"]} <= {*names} and all(map(_has_gravity, recordings))
-        signals = InputSpec(channels=channels, rate_hz=rate_hz, gravity=gravity)
+        signals = InputSpec(
+            channels=channels, rate_hz=rate_hz, gravity=gravity, linear=self.any_phone
+        )
         return self.model_copy(update={"signals": signals, "min_rate_hz": least_hz})
 
     def __call__(
@@ -169,6 +184,8 @@ class SignalSampler(Sampler):
         for recording in recordings:
             try:
                 new = self._cuts(recording, notes, recording.group in training)
+                short = f"no answer for {recording.name}, which is too short or full of gaps"
+                notes["recordings too short for a window" if training else short] += not new
             except UserError as error:
                 refuse(error)
                 new = []
@@ -200,8 +217,10 @@ class SignalSampler(Sampler):
     def _cuts(self, recording: Recording, notes: Notes, training: bool) -> list[Cut]:
         readings = self.readings(recording, notes)
         self.require_sound(readings)
+        if self.fitted.linear and lacks_gravity(readings):
+            unstated = ", taken as m/s²" if SENSORS["acc"][0] in readings.assumed else ""
+            notes[f"recordings of acceleration without gravity{unstated}"] += 1
         pairs = list(self.stretches(readings, recording))
-        notes["recordings too short for a window"] += not pairs
         if self.resample == "interpolate" and np.isnan(readings.values).any():
             # There are no windows where a sensor is silent, so the time is counted instead.
             clock = self._clock(recording)

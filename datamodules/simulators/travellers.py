@@ -34,22 +34,22 @@ _MODES = {
     "car": _Mode(1.3, 0.15, 0.02, 0.5, 13, 0.9),
     "bus": _Mode(1.1, 0.3, 0.05, 0.7, 9, 0.6),
 }
+_STILL = {"still": _Mode(0.3, 0.01, 0.003, 0.01, 9, 0.01)}
 
 
 class Travellers(ListedSimulator):
     people: int = Field(ge=1, le=10_000)
     minutes: float = Field(ge=0.1, le=1440)  # of each trip; each person makes one in each mode
     label: Literal["mode", "cadence"] = "mode"  # cadence: steps or sways a second
+    still: bool = False  # whether each person also rests
 
     def logs(self) -> Iterator[Log]:
         for number in range(1, self.people + 1):
             random = np.random.default_rng([self.seed, number])
             rate_hz, noise = random.choice([50, 100]), random.uniform(0.01, 0.05)
             time_s = np.arange(round(self.minutes * 60 * rate_hz)) / rate_hz
-            for name in sorted(_MODES):
-                style = _Mode(
-                    *np.array(_MODES[name]) * random.lognormal(0, [0.15, *[0.6] * 3, 0.2, 0.3])
-                )
+            for name, mode in [*sorted(_MODES.items()), *(_STILL.items() if self.still else ())]:
+                style = _Mode(*np.array(mode) * random.lognormal(0, [0.15, *[0.6] * 3, 0.2, 0.3]))
                 motion = (
                     _trip(style, time_s, random)
                     + random.normal(0, noise, (6, len(time_s))) * _NOISE

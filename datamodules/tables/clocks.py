@@ -31,6 +31,7 @@ class Times(NamedTuple):
     unit_s: float
     daily: bool = False  # times of day without a date
     dated: bool = False  # whether the values themselves show their unit
+    zone_s: float | None = None  # as in `Recording`
 
 
 class TimedRows(NamedTuple):
@@ -49,7 +50,7 @@ def read_times(
         return _written_times(table, order, whole)
     ticks = table.numbers([TIME])[0]
     if unit or not len(known := ticks[~np.isnan(ticks)]):
-        return Times(ticks, units.size(unit or "s", "time") or 1)
+        return Times(ticks, units.size(unit or "s", "time") or 1, zone_s=0)
     middle, steps = known[len(known) // 2], np.diff(known[:_JUDGED_ROWS])
     epoch = next((u for u, s in _UNITS.items() if _EPOCH_S[0] < middle * s < _EPOCH_S[1]), None)
     if len(known) >= _LEAST_JUDGED:
@@ -67,7 +68,7 @@ def read_times(
             notes[f"time columns read as {unit}, since no other rate is plausible"] += 1
             return Times(ticks, _UNITS[unit])
     notes[f"time columns read as {epoch} since 1970"] += whole and epoch not in (None, "s")
-    return Times(ticks, _UNITS[epoch or "s"], dated=bool(epoch))
+    return Times(ticks, _UNITS[epoch or "s"], dated=bool(epoch), zone_s=0)
 
 
 def _plausible_unit(step: float, inertial: bool) -> str:
@@ -90,7 +91,9 @@ def _require_digits(known: np.ndarray, where: str) -> None:
 def _written_times(table: Table, order: dates.DateOrder | None, whole: bool) -> Times:
     if not re.match(r"\d\d?:", table.first(TIME)):
         try:
-            return Times(dates.seconds(table, TIME, order), 1.0, dated=True)
+            seconds = dates.seconds(table, TIME, order)
+            zone_s = dates.zone_s(table.first(TIME))
+            return Times(seconds, 1.0, dated=True, zone_s=zone_s)
         except dates.UnclearDates:  # which is no matter within one day
             if not whole or len(dates.split(table.columns[TIME]).dates.names) > 1:
                 raise

@@ -182,6 +182,12 @@ def seconds(table: Table, name: str, order: DateOrder | None = None) -> np.ndarr
     return np.asarray(times)
 
 
+def zone_s(text: str) -> float | None:
+    """How far a written time is ahead of UTC. None: it does not say."""
+    offset_s = float(split(pa.array([text])).zone_s[0])
+    return offset_s if offset_s or re.search(r"(Z|UTC|GMT|[+-]00:?00)$", text) else None
+
+
 def seconds_of_day(table: Table, name: str) -> np.ndarray:
     """Times such as 23:59:58.25 as seconds since midnight, or NaN. Dates are not looked at."""
     found = split(cells := table.columns[name])

@@ -39,7 +39,7 @@ def main(arguments: list[str]) -> int:
         "--format",
         choices=_FORMATS,
         default="windows",
-        help="a row for each window; or, for crash_detection, each event or contest vehicle",
+        help="a row for each window; each event or stretch of one mode; or each contest vehicle",
     )
     parser.add_argument(
         "--report", type=Path, metavar="FILE", help="also write one HTML page about the predictions"

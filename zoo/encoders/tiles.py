@@ -3,7 +3,7 @@
 from abc import abstractmethod
 
 import torch
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 from torch.nn import functional
 
 from datamodules.errors import UserError
@@ -19,6 +19,7 @@ class Tiles(EncoderSettings):
     samples: int | None = Field(ge=2, le=MAX_IMAGE_SIDE)
     planes: bool
     image_side: int | None = Field(ge=8, le=MAX_IMAGE_SIDE)
+    last_s: PositiveFloat | None = None
 
 
 class TileImage(ImageEncoder):
@@ -28,7 +29,9 @@ class TileImage(ImageEncoder):
         super().__init__()
         self.codes = SignalCodes(signals, ["one_hot"], settings.orientation_free)
         self.names, self.planes = self.codes.names, settings.planes
-        self.samples = min(settings.samples or length, length)
+        drawn = max(2, round(settings.last_s * signals.rate_hz)) if settings.last_s else length
+        self.drawn = min(drawn, length)
+        self.samples = min(settings.samples or length, self.drawn)
         labels = [", ".join(self.names[i : i + 3]) for i in range(0, len(self.names), 3)]
         labels = labels if self.planes else self.names
         self.cells = [labels[i : i + _ACROSS] for i in range(0, len(labels), _ACROSS)]
@@ -49,7 +52,7 @@ class TileImage(ImageEncoder):
         self.codes.fit(train)
 
     def scale(self, windows: torch.Tensor) -> torch.Tensor:
-        scaled: torch.Tensor = self.codes(windows)
+        scaled: torch.Tensor = self.codes(windows[..., -self.drawn :])
         return scaled
 
     def shorten(self, scaled: torch.Tensor) -> torch.Tensor:

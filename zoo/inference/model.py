@@ -79,18 +79,10 @@ class Model(Pipeline):
                 signals are in memory. A long table is then read whole.
             settings: such as `columns` and `units`, for reading this input.
         """
-        refusals: list[UserError] = []
-
-        def record(error: UserError) -> None:
-            refuse(error)
-            refusals.append(error)
-
-        with self._reading(notes, settings) as (model, counted):
-            found = model._predict(source, counted, advance, record, observe)
-            frames = [frame for _, frame in found if frame is not None]
-        if not frames and not refusals:
-            raise TooShort(f"No recording is long enough: a window needs {self.sampler.needs()}.")
-        if not (frames := [frame for frame in frames if len(frame)]):
+        frames = self._each(
+            lambda _, frame: frame, source, notes, advance, refuse, observe, settings
+        )
+        if not frames:
             return self.no_predictions()
         predictions = pd.concat(frames, ignore_index=True).drop(columns="group", errors="ignore")
         return predictions.dropna(axis="columns", how="all")
@@ -116,9 +108,20 @@ class Model(Pipeline):
         with self._reading(None, {}) as (_, notes):
             return cut_already(array, self.sampler, notes)
 
-    def events(self, source: Input, **options: Any) -> pd.DataFrame:
-        """A row for each run of positive windows. Takes what `predict` does."""
-        return self.task.events(self.predict(source, **options), self.stride_s)
+    def events(
+        self,
+        source: Input,
+        *,
+        notes: Notes | None = None,
+        advance: Callable[[int], None] = lambda _: None,
+        refuse: Refuse = stop,
+        observe: Observe | None = None,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """A row for each alarm, or each stretch of one mode. Takes what `predict` does."""
+        nothing = self.events_of([], self.no_predictions())
+        found = self._each(self.events_of, source, notes, advance, refuse, observe, settings)
+        return pd.concat(found or [nothing], ignore_index=True)
 
     def submission(
         self,
@@ -192,6 +195,30 @@ class Model(Pipeline):
         for text in [*([SIMULATED] if self.simulated else []), *(told if notes is None else [])]:
             warnings.warn(text, ResultWarning, stacklevel=4)
 
+    def _each(
+        self,
+        tabulate: Callable[[Sequence[Recording], pd.DataFrame], pd.DataFrame],
+        source: Input,
+        notes: Notes | None,
+        advance: Callable[[int], None],
+        refuse: Refuse,
+        observe: Observe | None,
+        settings: dict[str, Any],
+    ) -> list[pd.DataFrame]:
+        """What `tabulate` makes of some recordings at a time and their predictions, if anything."""
+        refusals: list[UserError] = []
+
+        def record(error: UserError) -> None:
+            refuse(error)
+            refusals.append(error)
+
+        with self._reading(notes, settings) as (model, counted):
+            found = model._predict(source, counted, advance, record, observe)
+            tables = [tabulate(some, frame) for some, frame in found if frame is not None]
+        if not tables and not refusals:
+            raise TooShort(f"No recording is long enough: a window needs {self.sampler.needs()}.")
+        return [table for table in tables if len(table)]
+
     def _read(self, source: Input, notes: Notes, refuse: Refuse) -> Iterator[Recording]:
         if isinstance(source, pd.DataFrame):
             return self.reader.read_table(source, notes)
@@ -206,8 +233,11 @@ class Model(Pipeline):
             for recording in self.reader.read(path, notes, refuse)
         )
 
-    def _in_pieces(self, source: Input, notes: Notes) -> pd.DataFrame | None:
-        """A long plain table as a stream. None: it must be read whole, to be sorted or refused."""
+    def _in_pieces(self, source: Input, notes: Notes) -> tuple[Recording, pd.DataFrame] | None:
+        """A long plain table as a stream. None: it must be read whole, to be sorted or refused.
+
+        The recording that comes with the predictions has only its first and last time.
+        """
         if isinstance(source, np.ndarray | Share):
             return None
         given = isinstance(source, pd.DataFrame)
@@ -231,7 +261,7 @@ class Model(Pipeline):
         if frame["score"].isna().all() and any(map(_SERIOUS.search, +stream.notes)):
             return None
         notes.update(stream.notes)
-        return frame
+        return stream.outline(), frame
 
     def _predict(
         self,
@@ -242,9 +272,9 @@ class Model(Pipeline):
         observe: Observe | None,
     ) -> Iterator[tuple[Sequence[Recording], pd.DataFrame | None]]:
         """Some recordings at a time, with their predictions."""
-        if not observe and (frame := self._in_pieces(source, notes)) is not None:
-            advance(len(frame))
-            yield [], frame
+        if not observe and (streamed := self._in_pieces(source, notes)):
+            advance(len(streamed[1]))
+            yield [streamed[0]], streamed[1]
             return
         for some, windows in self._windows(source, notes, refuse):
             # Without values, nothing was long enough. With values but no window, nothing happened.

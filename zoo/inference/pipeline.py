@@ -1,11 +1,13 @@
 """The parts of a trained model, and its answers for windows that are already cut."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from datamodules.recordings import Recording
 from datamodules.samplers import Sampler
 from datamodules.sources import Reader
 from datamodules.windows import PROBLEM, Windows
@@ -35,6 +37,9 @@ class Pipeline:
     @property
     def stride_s(self) -> float:
         return self.sampler.context_s(1) - self.sampler.context_s(0)
+
+    def events_of(self, recordings: Sequence[Recording], predictions: pd.DataFrame) -> pd.DataFrame:
+        return self.task.events_of(recordings, predictions, self.stride_s, self.context_s)
 
     def tabulate(self, windows: Windows) -> pd.DataFrame:
         """The task's columns, which are empty for a window with a problem."""

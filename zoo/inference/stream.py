@@ -95,6 +95,11 @@ class Stream:
             self._answered = True
         return found
 
+    def outline(self) -> Recording:
+        """What has arrived of the present recording, without its signals."""
+        assert self._rows
+        return self._rows.outline()
+
     def _unanswered(self, count: int) -> Answers:
         columns = self.table([]).drop(columns=["recording", "time_s"])
         kinds = {

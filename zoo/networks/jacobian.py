@@ -25,7 +25,9 @@ def jacobian_scores(network: Network, windows: Windows) -> dict[str, float]:
     codes = next(module for module in network.modules() if isinstance(module, SignalCodes))
 
     def nudged(raw: torch.Tensor, nudge: torch.Tensor) -> torch.Tensor:
-        with codes.register_forward_hook(lambda _, __, scaled: scaled + nudge):
+        with codes.register_forward_hook(
+            lambda _, __, scaled: scaled + nudge[..., -scaled.shape[2] :]
+        ):
             outputs: torch.Tensor = network(raw).reshape(len(raw), -1)
         return outputs
 

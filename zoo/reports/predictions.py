@@ -13,11 +13,10 @@ from datamodules.errors import UserError
 from datamodules.recordings import Notes, Recording
 from datamodules.samplers.timed import SignalSampler
 from zoo.inference.model import Model
+from zoo.reports.lookup import defined_for
 from zoo.reports.pages import render
-from zoo.reports.tasks import defined_for
 
 _MOST_ROWS = 500  # of a table on the page
-_DATES_S = 631_152_000, 4_102_444_800  # a clock from 1990 to 2100 is taken for a date
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Predicted:
     def events(self) -> pd.DataFrame | None:
         """None: the task lists no events."""
         try:
-            return self.model.task.events(self.predictions, self.model.stride_s)
+            return self.model.events_of([self.recording], self.predictions)
         except UserError:
             return None
 
@@ -48,8 +47,7 @@ class Predicted:
     @property
     def started(self) -> pd.Timestamp | None:
         """When `time_s` was 0, if the log has dates; in UTC if it states an offset."""
-        start_s = self.recording.start_s
-        return pd.Timestamp(start_s, unit="s") if _DATES_S[0] < start_s < _DATES_S[1] else None
+        return pd.Timestamp(self.recording.start_s, unit="s") if self.recording.dated else None
 
 
 @dataclass

@@ -208,7 +208,19 @@ class Task(Component):
 
     def events(self, predictions: pd.DataFrame, stride_s: float) -> pd.DataFrame:
         """Runs of positive windows."""
-        raise UserError(f"A model of {self.kind} lists no events; one of crash_detection does.")
+        raise UserError(
+            f"A model of {self.kind} lists no events; one of crash_detection, modes or vru does."
+        )
+
+    def events_of(
+        self,
+        recordings: Sequence[Recording],
+        predictions: pd.DataFrame,
+        stride_s: float,
+        context_s: float,
+    ) -> pd.DataFrame:
+        """The rows of `--format events`. By default, the predictions alone decide them."""
+        return self.events(predictions, stride_s)
 
     def examples(self, windows: Windows) -> Windows:
         """A few labelled windows to show as images, each with a `caption`."""

@@ -24,7 +24,7 @@ def labels_of(recordings: Sequence[Recording]) -> set[str]:
 def window_labels(windows: Windows, recordings: Sequence[Recording]) -> pd.Series:
     """For each window, the timed label at its middle, or else its recording's."""
     half_s = (windows.length - 1) / windows.signals.rate_hz / 2
-    middle_s = windows.index["time_s"].to_numpy() - half_s
+    middle_s = np.maximum(windows.index["time_s"].to_numpy() - half_s, 0)
     labels = np.full(len(windows), None, object)
     rows_of = windows.index.groupby("recording").indices
     for recording in recordings:

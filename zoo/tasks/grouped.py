@@ -54,6 +54,7 @@ class GroupedTask(Task):
         members, final = _by_group(everything), split.fold == ALL
         groups = split(self._strata(members), dataset.folds_file, notes)
 
+        sampler = sampler.for_all(everything, notes)
         # A final model knows the ranges and categories of all groups.
         known = [*groups.train, *groups.validation] if final else groups.train
         training = [recording for group in known for recording in members[group]]

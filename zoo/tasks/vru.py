@@ -1,6 +1,6 @@
 """Whether a phone's owner is a vulnerable road user: on foot or on a bicycle, not in a vehicle."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 import numpy as np
@@ -8,11 +8,9 @@ import pandas as pd
 from pydantic import field_validator, model_validator
 
 from datamodules.errors import UserError
-from datamodules.recognition import Fit
-from datamodules.recordings import Recording
 from datamodules.windows import Windows
-from zoo.tasks import Prepared, Scorer
-from zoo.tasks.classification import Classification
+from zoo.tasks import Scorer
+from zoo.tasks.trips import Trips
 
 if TYPE_CHECKING:
     import torch
@@ -20,17 +18,15 @@ if TYPE_CHECKING:
 BINARY = ("non_vru", "vru")
 
 
-class Vru(Classification):
+class Vru(Trips):
     headings: ClassVar[dict[str, str]] = {
         "balanced_accuracy": "balanced accuracy",
         "accuracy": "accuracy",
         "vru_recall": "vulnerable found",
     }
 
-    label_column = "mode"
     target_settings = ("classes",)
 
-    vulnerable: tuple[str, ...]
     not_vulnerable: tuple[str, ...]
     classes: Literal["binary", "modes"]
     names: tuple[str, ...] = BINARY
@@ -46,17 +42,12 @@ class Vru(Classification):
             raise ValueError(f"{both[0]} is listed as vulnerable and as not_vulnerable.")
         return self
 
-    def suits(self, recordings: Sequence[Recording]) -> Fit:
-        phone = any("acc_x" in recording.signals for recording in recordings)
-        labels = {label for recording in recordings for label in recording.labels}
-        return Fit.SURE if phone and labels & {*self.vulnerable, *self.not_vulnerable} else Fit.NO
+    @property
+    def known_labels(self) -> Collection[str]:
+        return {*self.vulnerable, *self.not_vulnerable}
 
-    def remarks(self, data: Prepared) -> list[str]:
-        raw_axes = (
-            "With sampler.gravity=false nothing shows which way is up, so the model reads the "
-            "phone's own axes, and its answers depend on how the phone is held."
-        )
-        return super().remarks(data) + ([] if data.sampler.fitted.gravity else [raw_axes])
+    def is_vulnerable(self, name: str) -> bool:
+        return name == BINARY[1] if self.classes == "binary" else super().is_vulnerable(name)
 
     def score(self, scores: "torch.Tensor") -> "torch.Tensor":
         return scores[:, 1] if self.classes == "binary" else super().score(scores)
@@ -65,12 +56,12 @@ class Vru(Classification):
         prediction = np.array(self.names)[scores.argmax(axis=1)]
         if self.classes == "binary":
             return {"score": scores[:, 1], "prediction": prediction}
-        vulnerable = scores[:, np.isin(self.names, self.vulnerable)].sum(axis=1)
-        return {
-            "score": scores.max(axis=1),
-            "prediction": prediction,
-            "vru_probability": vulnerable,
-        }
+        return super().answers(scores, windows) | self.probability_columns(scores)
+
+    def probabilities(self, predictions: pd.DataFrame) -> np.ndarray:
+        if self.classes == "modes":
+            return super().probabilities(predictions)
+        return np.stack([1 - predictions["score"], predictions["score"]], axis=1)
 
     def scorer(self, predictions: pd.DataFrame) -> Scorer:
         general = super().scorer(predictions)

@@ -45,8 +45,9 @@ def feature_lookup(
     `stack` closes what is opened here.
     """
     computed = Computed(network, windows, plan.device)
-    # Without frozen blocks the features are the images: large, and quick to draw again.
-    if not plan.training.cache or not list(network.fixed.parameters()):
+    # Without frozen blocks the features may be the images: large, and quick to draw again.
+    costly = list(network.fixed.parameters()) or len(network.encoder.shape) == 1
+    if not plan.training.cache or not costly:
         return computed
     rows = torch.arange(len(windows), device=plan.device)
     like = tuple(part.movedim(1, -1).contiguous() for part in computed(rows[:1]))

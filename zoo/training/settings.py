@@ -36,6 +36,9 @@ class Augment(Settings):
     slow_down: float = Field(ge=0, lt=1)
     drop: float = Field(ge=0, lt=1)
     mirror: tuple[str, ...]
+    in_hand: float = Field(default=0, ge=0, le=1)
+    other_sensor: float = Field(default=0, ge=0, le=1)
+    without_gravity: float = Field(default=0, ge=0, le=1)
 
 
 class Training(Settings):

@@ -3,6 +3,7 @@
 import torch
 
 from datamodules.windows import Windows
+from zoo.training.phones import OtherPhones
 from zoo.training.settings import Augment
 
 
@@ -37,6 +38,10 @@ class Views:
         self.dropped = (torch.rand(varied, len(channels), 1, generator=random) < augment.drop).to(
             device
         )
+        self.phones = None
+        if augment.in_hand or augment.other_sensor or augment.without_gravity:
+            shape = windows.signals, windows.length
+            self.phones = OtherPhones(*shape, augment, varied, random, device)
 
     def __len__(self) -> int:
         return self.count * self.views
@@ -56,6 +61,8 @@ class Views:
             slowed = before.lerp(after, at.frac())
         mean = slowed.nanmean(dim=2, keepdim=True)
         shaken = mean + (slowed - mean) * self.gains[variation][:, self.sensor, None]
+        if self.phones:
+            shaken = self.phones(shaken, variation)
         signs = self.signs.where((rows // self.count % 2 == 1)[:, None, None], 1)
         varied = torch.where(self.numeric, shaken * signs, before).masked_fill(
             self.dropped[variation], torch.nan

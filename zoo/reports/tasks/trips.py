@@ -6,12 +6,14 @@ import pandas as pd
 
 from zoo.reports.figures import COLOURS, WRONG, Evidence, Figure, plain_text
 from zoo.reports.tasks.classes import confusion, grid
-from zoo.tasks.vru import Vru
+from zoo.reports.tasks.diary import DiaryPage
+from zoo.tasks.trips import Trips
 
 _MAX_TRIPS, _MAX_PEOPLE = 40, 20
+PAGE = DiaryPage
 
 
-def figures(task: Vru, evidence: Evidence) -> list[Figure]:
+def figures(task: Trips, evidence: Evidence) -> list[Figure]:
     predictions = evidence.of_model
     return [
         confusion(predictions, task.names),
