@@ -38,7 +38,9 @@ def machine(*packages: str) -> str:
     parts.append(f"{torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}")
     parts += [torch.cuda.get_device_name()] if torch.cuda.is_available() else []
     parts.append(f"Python {platform.python_version()}")
-    return ", ".join([*parts, *(f"{own} {version(own)}" for own in ("torch", *packages))])
+    return ", ".join(
+        [*parts, *(f"{package} {version(package)}" for package in ("torch", *packages))]
+    )
 
 
 def duration(seconds: float) -> str:
@@ -57,7 +59,7 @@ class Timing:
         return statistics.median(self.samples_s)
 
     def per(self, count: int) -> "Timing":
-        return Timing([own / count for own in self.samples_s])
+        return Timing([seconds / count for seconds in self.samples_s])
 
     def __str__(self) -> str:
         if len(self.samples_s) == 1:
@@ -69,7 +71,7 @@ class Timing:
 def in_turns(*sides: Callable[[], object], repeats: int = 7) -> list[Timing]:
     """After a warm-up. The sides take turns, so that drift hits all alike."""
     rounds = [[timeit.timeit(side, number=1) for side in sides] for _ in range(1 + repeats)]
-    return [Timing(own) for own in zip(*rounds[1:], strict=True)]
+    return [Timing(samples) for samples in zip(*rounds[1:], strict=True)]
 
 
 def versus(work: str, ours: Timing, peer: str, theirs: Timing) -> dict[str, str]:

@@ -27,13 +27,15 @@ class Table:
         place = re.compile(rf"(<!-- measured: {self.name} -->\n)(.*?)(<!-- end -->)", re.DOTALL)
         for page in docs.glob("*.md"):
             if found := place.search(text := page.read_text("utf-8")):
-                lines = [own[2:-2].split(" | ") for own in re.findall(r"(?m)^\|.*", found[2])]
+                lines = [line[2:-2].split(" | ") for line in re.findall(r"(?m)^\|.*", found[2])]
                 same = (
                     not self.whole
                     and f"*{self.machine}.*" in found[2]
                     and lines[0] == list(self.rows[0])
                 )
-                kept = [dict(zip(lines[0], own, strict=True)) for own in lines[2:]] if same else []
+                kept = (
+                    [dict(zip(lines[0], cells, strict=True)) for cells in lines[2:]] if same else []
+                )
                 rows = {next(iter(row.values())): row for row in (*kept, *self.rows)}
                 table = replace(self, rows=list(rows.values()))
                 page.write_text(f"{text[: found.end(1)]}{table}\n{text[found.start(3) :]}", "utf-8")

@@ -38,16 +38,16 @@ class Protocol:
     def train(self, work: Path, overrides: Sequence[str], folds: Sequence[int]) -> Path:
         """Returns the folder of these runs. No cache, so that each pays for its own features."""
         folder = work / "runs" / self.task / f"{' '.join(overrides)} {len(folds)}".replace("=", "-")
-        own = [*self.overrides(), *overrides, f"split.fold={','.join(map(str, folds))}"]
+        words = [*self.overrides(), *overrides, f"split.fold={','.join(map(str, folds))}"]
         if len(list(folder.glob("*/metrics.json"))) < len(folds):
-            command("train", "-m", *own, "cache.max_gb=0", f"output_dir='{folder}'")
+            command("train", "-m", *words, "cache.max_gb=0", f"output_dir='{folder}'")
         return folder
 
     def timed(self, overrides: Sequence[str], repeats: int) -> tuple[Timing, float]:
         """The whole command on fold 0, and its score."""
         with tempfile.TemporaryDirectory() as folder:
-            own = ["train", *self.overrides(), *overrides]
-            costs = [command(*own, f"output_dir={folder}/{number}") for number in range(repeats)]
+            words = ["train", *self.overrides(), *overrides]
+            costs = [command(*words, f"output_dir={folder}/{number}") for number in range(repeats)]
             return Timing([cost.seconds for cost in costs]), pooled(Path(folder, "0")).score.value
 
 
@@ -61,8 +61,8 @@ def pooled(folder: Path) -> "Entry":
 
 _USUAL = "LightGBM", "MiniRocket"
 PROTOCOLS = {
-    own.task: own
-    for own in (
+    protocol.task: protocol
+    for protocol in (
         Protocol("collision_time", "hundred_car", "hundred_car", 5, "R²", _USUAL),
         Protocol(
             "crash_detection",

@@ -225,13 +225,13 @@ class TableReader(Reader):
         copies = len({Path(file.name).name for file in series}) < len(series)
         if copies or len(paths) < 2 or paths.keys() & labels:
             return []
-        return [Piece.of(str(own), (own, labels), *labels) for own in paths]
+        return [Piece.of(str(member), (member, labels), *labels) for member in paths]
 
     def read_pieces(
         self, items: Sequence[Any], notes: Notes, refuse: Refuse
     ) -> Iterator[Recording]:
-        paths = [*(own for own, _ in items), *items[0][1]]
-        files = [file for own in paths for file in list_tables(own, self.encoding)]
+        paths = [*(member for member, _ in items), *items[0][1]]
+        files = [file for member in paths for file in list_tables(member, self.encoding)]
         return self._read(files, None, notes, refuse)
 
     def _read(
@@ -291,7 +291,7 @@ class TableReader(Reader):
                 other = several and not file.matches(self.series_pattern)
                 return None if other and isinstance(error, LayoutError) else error
 
-        for file, table in zip(files, prefetched(read, files, lambda own: own.size), strict=True):
+        for file, table in zip(files, prefetched(read, files, lambda item: item.size), strict=True):
             if table is not None:
                 yield file, table
             else:

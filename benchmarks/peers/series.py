@@ -58,13 +58,17 @@ def time_templates(frames: np.ndarray, templates: np.ndarray) -> tuple[list[floa
 
     def classify(frame: np.ndarray) -> int:
         pairs = zip(frame, by_channel, strict=True)
-        distances = np.sqrt([dtw_pairwise_distance(own[None], kept)[0] for own, kept in pairs])
+        distances = np.sqrt(
+            [dtw_pairwise_distance(channel[None], kept)[0] for channel, kept in pairs]
+        )
         return int(np.square(distances / distances.max(axis=1, keepdims=True)).sum(0).argmin())
 
     by_channel = np.ascontiguousarray(templates.swapaxes(0, 1), float)
     frames = np.ascontiguousarray(frames, float)
     nearest = np.array([classify(frame) for frame in frames])  # compiles, too
-    return [timeit.timeit(lambda own=own: classify(own), number=1) for own in frames], nearest  # type: ignore[misc]
+    return [
+        timeit.timeit(lambda frame=frame: classify(frame), number=1) for frame in frames
+    ], nearest  # type: ignore[misc]
 
 
 def time_minirocket(*arrays: np.ndarray) -> tuple[list[float], list[float]]:

@@ -42,7 +42,7 @@ def _statistics(windows: np.ndarray) -> np.ndarray:
     """Over the whole window and over its ever shorter ends."""
     columns = [windows[..., -1]]
     for share in (1, 2, 4, 10, 25):
-        own = windows[..., -max(2, windows.shape[2] // share) :]
-        columns += [own.mean(2), own.std(2), own.min(2), own.max(2), own[..., -1] - own[..., 0]]
-        columns.append(abs(np.diff(own)).mean(2))
+        end = windows[..., -max(2, windows.shape[2] // share) :]
+        columns += [end.mean(2), end.std(2), end.min(2), end.max(2), end[..., -1] - end[..., 0]]
+        columns.append(abs(np.diff(end)).mean(2))
     return np.concatenate(columns, axis=1)

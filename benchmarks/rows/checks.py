@@ -33,7 +33,7 @@ _FAULTS: dict[str, Mapping[str, float]] = {
 def measure(options: Options) -> Iterator[Table]:
     clips, taps = _read("hundred_car", kind="hundred_car"), _read("taps")
     drives = _read("ordinary_driving", columns=dict.fromkeys([SPEED, LONGITUDINAL]))
-    trips = [own for own in _read("many_phones") if "gyro_x" in own.signals]
+    trips = [recording for recording in _read("many_phones") if "gyro_x" in recording.signals]
     crash = ["task=crash_detection", "data=hundred_car"]
     two = f"sampler.channels=[{SPEED},{LONGITUDINAL}]"
     sets = {
@@ -48,7 +48,7 @@ def measure(options: Options) -> Iterator[Table]:
     ]
     method = (
         "No unit is stated. The record is that of eight people's trips, of half of the taps, and "
-        "of 100-Car (half of it for its own clips)"
+        "of 100-Car (half of it for its recording clips)"
     )
     yield Table("checks", rows, method, whole=True)
 
@@ -70,15 +70,17 @@ def _refused(
     if factors and factors.keys().isdisjoint([TIME, *recordings[0].signals]):
         return ""
     errors: list[UserError] = []
-    for own in recordings:
+    for recording in recordings:
         scaled = {
-            n: np.asarray(own.signals[n]) * by for n, by in factors.items() if n in own.signals
+            n: np.asarray(recording.signals[n]) * by
+            for n, by in factors.items()
+            if n in recording.signals
         }
         spoilt = replace(
-            own,
-            time_s=own.time_s * factors.get(TIME, 1),
-            signals={**own.signals, **scaled},
-            assumed=(TIME, *own.signals),
+            recording,
+            time_s=recording.time_s * factors.get(TIME, 1),
+            signals={**recording.signals, **scaled},
+            assumed=(TIME, *recording.signals),
         )
         sampler([spoilt], Counter(), refuse=errors.append)
     return f"{len(errors)} of {len(recordings)}"

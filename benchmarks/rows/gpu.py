@@ -36,8 +36,8 @@ def measure(options: Options) -> Iterator[Table]:
         speed = f"{same.windows / timing.seconds:,.0f} windows/s, validation loss {loss:.4f}"
         rows.append(_row(f"whole B4, half frozen: {name}", str(timing), speed, busy))
     for task in filter(_PAPERS.__contains__, options.tasks):
-        for own in _PAPERS[task]:
-            overrides = [f"experiment={task}_paper", *own]
+        for variant in _PAPERS[task]:
+            overrides = [f"experiment={task}_paper", *variant]
             with _utilisation() as busy:
                 timing, score = PROTOCOLS[task].timed([*overrides, *options.overrides], 1)
             result = f"{PROTOCOLS[task].metric} {score:.3f} on fold 0"

@@ -50,7 +50,7 @@ def measure(options: Options) -> Iterator[Table]:
         if not options.dry:
             catalogue.write(task, table)
         head, *cells = table.cells()
-        shown = [dict(zip(head, own, strict=True)) for own in cells]
+        shown = [dict(zip(head, line, strict=True)) for line in cells]
         yield Table(task, shown, table.machine, f"```sh\n{line}\n```\n\n", whole=True)
 
 

@@ -61,8 +61,8 @@ def measure(options: Options) -> Iterator[Table]:
     if not options.dry and len(tasks) == len(STUDIES):
         _draw(scores).savefig(ROOT / "docs" / "transfer.png", dpi=90)
     rows = []
-    for task, own in scores[scores["groups"] == 2].groupby("task", sort=False):
-        means = own.groupby("method")["score"].mean()
+    for task, of_task in scores[scores["groups"] == 2].groupby("task", sort=False):
+        means = of_task.groupby("method")["score"].mean()
         scratch = means[["boosting", "rocket", "random weights"]]
         rows.append(
             {
@@ -166,12 +166,12 @@ def _thinned(windows: Windows, most: int) -> Windows:
 def _draw(scores: pd.DataFrame) -> matplotlib.figure.Figure:
     figure = matplotlib.figure.Figure(figsize=(10, 7), layout="constrained")
     for axes, (task, study) in zip(figure.subplots(2, 2).flat, STUDIES.items(), strict=True):
-        own = scores[scores["task"] == task]
-        for method, rows in own.groupby("method", sort=False):
+        of_task = scores[scores["task"] == task]
+        for method, rows in of_task.groupby("method", sort=False):
             each = rows.groupby("groups")["score"].agg(["mean", "sem"]).fillna(0)
             style = ":" if method == START else "o-"
             axes.errorbar(each.index, each["mean"], each["sem"], fmt=style, label=method, ms=4)
-        sizes = sorted(set(own["groups"]))
+        sizes = sorted(set(of_task["groups"]))
         axes.set(title=task, xscale="log", xlabel="labelled groups", ylabel=study.metric)
         axes.set_xticks(sizes, list(map(str, sizes)))
         axes.set_ylim(bottom=max(axes.get_ylim()[0], -0.2))

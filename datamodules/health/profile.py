@@ -38,8 +38,8 @@ class Profile(Settings):
         if earlier is None:
             return self
         channels = {
-            name: own.joined(earlier.channels[name]) if name in earlier.channels else own
-            for name, own in self.channels.items()
+            name: channel.joined(earlier.channels[name]) if name in earlier.channels else channel
+            for name, channel in self.channels.items()
         }
         return Profile(
             channels=channels,

@@ -104,8 +104,8 @@ class IovContest(TableReader):
                 signals[name] = _states(table, name, column.states)
         units = _UNITS | {n: u for n in numeric if (u := table.stated_unit(n, quantity_of(n)))}
         for vehicle, members in table.split_by("vehicle"):
-            own = (values[members] for values in signals.values())
-            hashes = functools.partial(row_hashes, own, len(members))
+            of_members = (values[members] for values in signals.values())
+            hashes = functools.partial(row_hashes, of_members, len(members))
             rows = members[time_order(times[members], notes, hashes, table.where)]
             if not len(rows):
                 raise UserError(f"{table.where}: vehicle {vehicle} has no row with a time.")

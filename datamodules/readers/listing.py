@@ -81,8 +81,8 @@ def _listed(index: Path, table: Table, encoding: str | None) -> Iterator[Listed]
     events = _read_events(index, names, encoding)
     for name, group, label in zip(names, groups, labels or [""] * len(names), strict=True):
         path = index.parent / Path(name.replace("\\", "/")).expanduser()
-        own = tuple(events[name]) if events is not None else (() if label else None)
-        yield Listed(name, path, index, group, label or None, own)
+        its_events = tuple(events[name]) if events is not None else (() if label else None)
+        yield Listed(name, path, index, group, label or None, its_events)
 
 
 def _children(folder: Path, names: str = "[!.]*") -> list[Path]:

@@ -187,9 +187,11 @@ class Recordings(Logs):
         self, items: Sequence[Any], notes: Notes, refuse: Refuse
     ) -> Iterator[Recording]:
         def read(entry: listing.Listed) -> tuple[list[Recording] | UserError, Notes]:
-            own: Notes = Counter()
+            its_notes: Notes = Counter()
             try:
-                return _labelled(self._one(entry.name, entry.path, own), entry, own), own
+                return _labelled(
+                    self._one(entry.name, entry.path, its_notes), entry, its_notes
+                ), its_notes
             except UserError as error:
                 return error, Counter()
 
@@ -197,8 +199,8 @@ class Recordings(Logs):
             return entry.path.stat().st_size if entry.path.is_file() else np.inf
 
         seen: dict[tuple[Path, str], str] = {}
-        for entry, (found, own) in zip(items, prefetched(read, items, size), strict=True):
-            notes.update(own)
+        for entry, (found, its_notes) in zip(items, prefetched(read, items, size), strict=True):
+            notes.update(its_notes)
             if isinstance(found, UserError):
                 refuse(found)
                 continue

@@ -88,7 +88,9 @@ class Table:
         if not len(self) or not names:
             return np.empty((len(names), len(self)))
         if (texts := chosen.schema.types.count(pa.string())) == len(names):
-            cells = pa.chunked_array([own for column in chosen.columns for own in column.chunks])
+            cells = pa.chunked_array(
+                [chunk for column in chosen.columns for chunk in column.chunks]
+            )
             try:
                 numbers = (cells := without_missing(cells)).cast(pa.float64())
             except pa.ArrowInvalid:

@@ -170,19 +170,19 @@ def _split_at_restarts(
 def _spread(seconds: np.ndarray, notes: Notes) -> np.ndarray:
     """A clock without fractions gives all the rows of a second one time."""
     known = np.flatnonzero(~np.isnan(seconds))
-    if len(own := seconds[known]) < 3:
+    if len(stamps := seconds[known]) < 3:
         return seconds
-    starts = np.flatnonzero(np.diff(own, prepend=-np.inf))
-    counts = np.diff(starts, append=len(own))
+    starts = np.flatnonzero(np.diff(stamps, prepend=-np.inf))
+    counts = np.diff(starts, append=len(stamps))
     if counts.mean() < 1.5 or len(starts) < 3:
         return seconds
     # A second that follows a gap holds the last of its rows, and one before a gap the first.
-    steps, usual = np.diff(own[starts]), np.median(counts[1:-1])
+    steps, usual = np.diff(stamps[starts]), np.median(counts[1:-1])
     opens, closes = np.append(True, steps != 1), np.append(steps != 1, True)
     slots = np.where(opens | closes, np.maximum(counts, usual), counts)
     first = np.where(opens, slots - counts, 0)
-    within = np.arange(len(own)) - np.repeat(starts - first, counts)
-    notes[SPREAD] += len(own)
+    within = np.arange(len(stamps)) - np.repeat(starts - first, counts)
+    notes[SPREAD] += len(stamps)
     spread = seconds.copy()
     spread[known] += within / np.repeat(slots, counts)
     return spread

@@ -168,7 +168,9 @@ def _expand(file: InputFile, depth: int) -> Iterator[InputFile]:
             archive = zipfile.ZipFile(io.BytesIO(file.read()) if depth else file.path)
         except zipfile.BadZipFile:
             raise UserError(f"{file.name} is not a whole zip file. Copy it again.") from None
-        require_small(file.name, sum(own.file_size for own in archive.infolist()), MAX_ZIP_BYTES)
+        require_small(
+            file.name, sum(member.file_size for member in archive.infolist()), MAX_ZIP_BYTES
+        )
         for member in archive.infolist():
             if not member.is_dir() and not _hidden(PurePosixPath(member.filename).parts):
                 load = functools.partial(archive.read, member)

@@ -64,7 +64,7 @@ def locate(headers: tuple[str, ...], wanted: tuple[Wanted, ...]) -> dict[str, in
     for column in wanted:
         if spelling := next((s for s in map(plain, column.spellings) if s in cells), None):
             found[column.name] = cells.index(spelling)
-    for column in (own for own in wanted if own.measured and own.name not in found):
+    for column in (each for each in wanted if each.measured and each.name not in found):
         free = [at for at in range(len(headers)) if at not in found.values()]
         free.sort(key=lambda at: not is_unit(split_header(headers[at], column.quantity)[1] or ""))
         names = [plain(without_unit(headers[at], column.quantity)) for at in free]

@@ -68,7 +68,9 @@ def heads_of(path: Path, encoding: str | None) -> list[Head]:
     """Of each kind of file name, a few files."""
     if path.is_dir():  # an archive's zips are too many to open, and some may be damaged
         tables, problems = [], []
-        for file in _a_few([InputFile.at(own) for own in files_under(path) if is_input(own)]):
+        for file in _a_few(
+            [InputFile.at(found_path) for found_path in files_under(path) if is_input(found_path)]
+        ):
             try:
                 tables += list_tables(file.path, encoding)
             except UserError as error:

@@ -21,14 +21,14 @@ def prefetched(
     pending: deque[tuple[Future[R], float]] = deque()
     with ThreadPoolExecutor(threads or 1) as pool:
         for item in items:
-            own = size(item) if threads > 1 else _MOST_BYTES
+            item_bytes = size(item) if threads > 1 else _MOST_BYTES
             while pending and (
-                len(pending) > 2 * threads or own + sum(n for _, n in pending) > _MOST_BYTES
+                len(pending) > 2 * threads or item_bytes + sum(n for _, n in pending) > _MOST_BYTES
             ):
                 yield pending.popleft()[0].result()
-            if own >= _MOST_BYTES:
+            if item_bytes >= _MOST_BYTES:
                 yield read(item)
             else:
-                pending.append((pool.submit(read, item), own))
+                pending.append((pool.submit(read, item), item_bytes))
         while pending:
             yield pending.popleft()[0].result()

@@ -59,7 +59,9 @@ def _from_2(manifest: Content) -> Content:
         return KNOWN[name].unit if manifest["simulated"] else units.AS_RECORDED
 
     channels = [c | {"unit": unit(c["name"], c["unit"])} for c in sampler["signals"]["channels"]]
-    kept = {name: own for name, own in reader["units"].items() if unit(name, own) == own}
+    kept = {
+        name: stated for name, stated in reader["units"].items() if unit(name, stated) == stated
+    }
     unturned = any(CORE_MOTION.search(header or "") for header in reader["columns"].values())
     return manifest | {
         "reader": reader | {"units": kept, "table_platform": "android" if unturned else None},

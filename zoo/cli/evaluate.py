@@ -37,7 +37,7 @@ def main(arguments: list[str]) -> int:
     if options.json:
         marks = {"simulated": model.simulated, "trained_on": notes[TRAINED_ON]}
         marks = {name: value for name, value in marks.items() if value}
-        print(json.dumps({name: asdict(own) | marks for name, own in scores.items()}, indent=2))
+        print(json.dumps({name: asdict(value) | marks for name, value in scores.items()}, indent=2))
     else:
         print(f"{model.task.kind}{model.task.caveat}, on {inputs[0]}")
         for name, text in zip(scores, cells(scores, scores), strict=True):

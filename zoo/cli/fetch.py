@@ -40,8 +40,10 @@ def main(arguments: list[str]) -> int:
     networks: dict[str, Transfer] = {}
     for overrides in config.expand(options.overrides):
         settings = config.with_recipes(config.compose(overrides))
-        for own in (settings, *(with_model(settings, name) for name in settings["recipes"])):
-            network = network_settings(model_section(own)) if "weights" in own["model"] else None
+        for member in (settings, *(with_model(settings, name) for name in settings["recipes"])):
+            network = (
+                network_settings(model_section(member)) if "weights" in member["model"] else None
+            )
             if isinstance(network, Transfer) and network.weights == network.published:
                 networks[network.name] = network
     if not networks:

@@ -53,7 +53,7 @@ def main(arguments: list[str]) -> int:
         options.save.write_text(found.preset(), "utf-8")
         print(f"Wrote {options.save}.")
         overrides = [f"data.preset={quoted(str(options.save))}"]
-    groups = len({own.group for own in found.recordings} - {None})
+    groups = len({recording.group for recording in found.recordings} - {None})
     labelled = found.is_table or (groups and any(r.events is not None for r in found.recordings))
     tasks = found.tasks() if labelled else []
     if not tasks:

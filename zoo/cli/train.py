@@ -135,5 +135,5 @@ def _trial(composed: DictConfig, arguments: list[str]) -> TrialJob:
 
 def _title(arguments: list[str]) -> str:
     """What tells this trial from the sweep's others."""
-    own = [override for override in HydraConfig.get().overrides.task if override not in arguments]
-    return " ".join(own) or "The trial"
+    swept = [override for override in HydraConfig.get().overrides.task if override not in arguments]
+    return " ".join(swept) or "The trial"

@@ -36,7 +36,7 @@ def main(arguments: list[str]) -> int:
             "Search on one fold."
         )
     launcher = config.launcher_of(options.overrides)
-    fixed = [own for own in options.overrides if not re.match(r"\+*hydra(?!\.searchpath=)", own)]
+    fixed = [word for word in options.overrides if not re.match(r"\+*hydra(?!\.searchpath=)", word)]
 
     import pandas as pd
 

@@ -135,7 +135,7 @@ def expand(arguments: Sequence[str]) -> list[list[str]]:
         options.append(
             [f"{override.get_key_element()}={value}" for value in values[: None if matters else 1]]
         )
-    return [list(own) for own in itertools.product(*options)]
+    return [list(words) for words in itertools.product(*options)]
 
 
 def spell(value: object) -> str:

@@ -29,18 +29,18 @@ class Scoreboard:
         head = ["model", self.metric, "fit (s)", "size (MB)", "latency (ms)", "with"]
         costs = (map(_figure, (row.fit_s, row.size_mb, row.latency_ms)) for row in self.rows)
         pairs = zip(self.rows, costs, strict=True)
-        return [head, *([row.model, row.score, *own, row.overrides] for row, own in pairs)]
+        return [head, *([row.model, row.score, *figures, row.overrides] for row, figures in pairs)]
 
 
 def read() -> dict[str, Scoreboard]:
     return {
-        task: Scoreboard(**own | {"rows": [Measured(**row) for row in own["rows"]]})
-        for task, own in json.loads(_FILE.read_text("utf-8")).items()
+        task: Scoreboard(**board | {"rows": [Measured(**row) for row in board["rows"]]})
+        for task, board in json.loads(_FILE.read_text("utf-8")).items()
     }
 
 
 def write(task: str, table: Scoreboard) -> None:
-    tables = {name: asdict(own) for name, own in (read() | {task: table}).items()}
+    tables = {name: asdict(board) for name, board in (read() | {task: table}).items()}
     rounded = json.loads(json.dumps(tables), parse_float=lambda text: float(f"{float(text):.3g}"))
     _FILE.write_text(json.dumps(rounded, indent=1, ensure_ascii=False) + "\n", "utf-8")
 

@@ -42,7 +42,7 @@ class SearchPath:
             raise UserError(str(error)) from None
         main, name = flags.config_path, flags.config_name.removesuffix(".yaml")
         main = main if main.startswith(_PACKAGE) else _folder(main)
-        given = [own for own in rest if own.lstrip("+").startswith(f"{KEY}=")]
+        given = [word for word in rest if word.lstrip("+").startswith(f"{KEY}=")]
         others: Any = OverridesParser.create().parse_override(given[0]).value() if given else []
         if not isinstance(others, list):
             raise UserError(f"{KEY} takes a list, as in '{KEY}=[file://my_conf]'.")
@@ -51,14 +51,14 @@ class SearchPath:
             if not given and (file := Path(main, f"{name}.yaml")).is_file():
                 others = OmegaConf.select(OmegaConf.load(file), KEY, default=[])
             others = [f"file://{_folder(flags.config_dir)}", *others]
-        rest = [own for own in rest if own not in given]
+        rest = [word for word in rest if word not in given]
         shown = ["--cfg", flags.cfg] if flags.cfg else []
         return cls(main, name, tuple(map(str, others))), rest + shown
 
     @property
     def overrides(self) -> list[str]:
         """What tells Hydra of the other folders."""
-        quoted = (QuotedString(own, Quote.double).with_quotes() for own in self.others)
+        quoted = (QuotedString(folder, Quote.double).with_quotes() for folder in self.others)
         return [f"{KEY}=[{','.join(quoted)}]"] if self.others else []
 
     @property
@@ -71,9 +71,9 @@ class SearchPath:
         """Hydra on the main folder. A program that uses Hydra itself gets its own state back."""
         with ExitStack() as stack:
             for singleton in (GlobalHydra, VersionBase):
-                own: Any = singleton.instance()
-                stack.callback(singleton.set_instance, own)
-                singleton.set_instance(copy.copy(own))
+                callers: Any = singleton.instance()
+                stack.callback(singleton.set_instance, callers)
+                singleton.set_instance(copy.copy(callers))
             stack.callback(JobRuntime().set, "name", JobRuntime().get("name"))
             GlobalHydra.instance().clear()
             if self.main.startswith(_PACKAGE):

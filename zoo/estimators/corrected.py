@@ -69,8 +69,8 @@ class Corrector:
             torch.manual_seed(seed)
             sample = inputs[:: 1 + len(inputs) // _MOST_ROWS, :width]
             main = torch.svd_lowrank(sample, min(_DIRECTIONS, *sample.shape))[2] if width else None
-        own = torch.eye(evidence.shape[1]) / evidence.shape[1] ** 0.5
-        self.basis = own if main is None else torch.block_diag(main / width**0.5, own)
+        for_scores = torch.eye(evidence.shape[1]) / evidence.shape[1] ** 0.5
+        self.basis = for_scores if main is None else torch.block_diag(main / width**0.5, for_scores)
         self.inputs = inputs @ self.basis
 
     def out_of_fold(self, folds: np.ndarray, pull: float, by_features: bool) -> np.ndarray:

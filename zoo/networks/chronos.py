@@ -121,8 +121,8 @@ def whole_model(size: Size, second: bool) -> Any:
     forecast |= {"context_length": _SECOND_CONTEXT}
     config: dict[str, Any] = size._asdict() | {"d_kv": 64, "initializer_factor": 0.05}
     if second:
-        own = {"output_patch_size": PATCH, "quantiles": [0.5], "use_arcsinh": True}
-        return Chronos2Model(Chronos2CoreConfig(**config, chronos_config=forecast | own))
+        outputs = {"output_patch_size": PATCH, "quantiles": [0.5], "use_arcsinh": True}
+        return Chronos2Model(Chronos2CoreConfig(**config, chronos_config=forecast | outputs))
     config |= {"num_decoder_layers": 1, "decoder_start_token_id": 0}
     config["chronos_config"] = forecast | {"prediction_length": 1, "quantiles": [0.5]}
     return ChronosBoltModelForForecasting(T5Config(**config))

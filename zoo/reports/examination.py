@@ -161,16 +161,18 @@ def _problem(recording: Recording, notes: Notes, gravity: bool = False) -> UserE
 
 def _examined(found: Found) -> Found:
     """With its problems, and with the known signals in their own units."""
-    problems = [str(error) for own in found.recordings if (error := _problem(own, found.notes))]
+    problems = [
+        str(error) for recording in found.recordings if (error := _problem(recording, found.notes))
+    ]
 
-    def converted(own: Recording) -> Recording:
-        signals, units = dict(own.signals), dict(own.units)
-        for name, values in own.signals.items():
+    def converted(recording: Recording) -> Recording:
+        signals, units = dict(recording.signals), dict(recording.units)
+        for name, values in recording.signals.items():
             if isinstance(values, np.ndarray):
-                units[name] = model_unit(name, [own.units[name]])
-                where = f"Recording {own.name}"
-                signals[name] = convert(values, name, own.units[name], units[name], where)
-        return replace(own, signals=signals, units=units)
+                units[name] = model_unit(name, [recording.units[name]])
+                where = f"Recording {recording.name}"
+                signals[name] = convert(values, name, recording.units[name], units[name], where)
+        return replace(recording, signals=signals, units=units)
 
     return replace(
         found, recordings=list(map(converted, found.recordings)), problems=tuple(problems)

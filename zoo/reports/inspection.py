@@ -33,14 +33,17 @@ def overview(found: Found) -> list[str]:
         return (
             [*lines, "Training needs accidents without a death too."] if outcomes.all() else lines
         )
-    rates = np.array([own.rate_hz for own in recordings])
+    rates = np.array([recording.rate_hz for recording in recordings])
     steps = [
-        (np.diff(own.time_s), max(0.25, _GAP_STEPS / (own.rate_hz or 1))) for own in recordings
+        (np.diff(recording.time_s), max(0.25, _GAP_STEPS / (recording.rate_hz or 1)))
+        for recording in recordings
     ]
-    gaps = np.concatenate([own[own > least] for own, least in steps])
-    seconds = sum(own.time_s[-1] for own in recordings) - gaps.sum()
-    groups = {own.group for own in recordings} - {None}
-    pauses = sum(0 < at < own.time_s[-1] for own in recordings for at in own.pauses_s)
+    gaps = np.concatenate([step[step > least] for step, least in steps])
+    seconds = sum(recording.time_s[-1] for recording in recordings) - gaps.sum()
+    groups = {recording.group for recording in recordings} - {None}
+    pauses = sum(
+        0 < at < recording.time_s[-1] for recording in recordings for at in recording.pauses_s
+    )
     return [
         f"recordings: {len(recordings):,}, with {sum(len(r.time_s) for r in recordings):,} rows",
         f"duration: {seconds / 60:,.1f} min, without the gaps",
@@ -73,29 +76,31 @@ def channels(found: Found) -> list[list[str]]:
     table = found.is_table
     rows = [["channel", "unit", "values", *(["missing"] if table else _OVER_TIME)]]
     for name in dict.fromkeys(
-        name for own in found.recordings for name in own.signals if name != DATE
+        name for recording in found.recordings for name in recording.signals if name != DATE
     ):
-        having = [own for own in found.recordings if name in own.signals]
+        having = [recording for recording in found.recordings if name in recording.signals]
         columns, total = (
-            [own.signals[name] for own in having],
+            [recording.signals[name] for recording in having],
             sum(len(r.time_s) for r in found.recordings),
         )
         if isinstance(columns[0], Categories):
             counts: Counter[str] = Counter()
-            for own in columns:
-                assert isinstance(own, Categories)
+            for column in columns:
+                assert isinstance(column, Categories)
                 counts.update(
-                    dict(zip(own.names, np.bincount(own.codes + 1)[1:].tolist(), strict=False))
+                    dict(
+                        zip(column.names, np.bincount(column.codes + 1)[1:].tolist(), strict=False)
+                    )
                 )
             values, present, stuck = _listed(+counts, 4), counts.total(), ""
         else:
-            known = _known(np.concatenate([np.asarray(own) for own in columns]))
+            known = _known(np.concatenate([np.asarray(column) for column in columns]))
             values = (
                 f"{known.min():.4g} to {known.max():.4g}, median {np.median(known):.4g}"
                 if len(known)
                 else ""
             )
-            held_s = sum(_stuck_s(own, name) for own in having)
+            held_s = sum(_stuck_s(recording, name) for recording in having)
             present, stuck = (
                 len(known),
                 f"{held_s / max(1e-9, sum(r.time_s[-1] for r in having)):.1%}",
@@ -115,13 +120,13 @@ def channels(found: Found) -> list[list[str]]:
 
 def plot(found: Found) -> matplotlib.figure.Figure:
     """The first recording that has an event, or else the first; for a table, histograms."""
-    own = next((r for r in found.recordings if r.events), found.recordings[0])
-    names, table = list(own.signals)[:_MOST_PANELS], found.is_table
+    recording = next((r for r in found.recordings if r.events), found.recordings[0])
+    names, table = list(recording.signals)[:_MOST_PANELS], found.is_table
     drawing = matplotlib.figure.Figure(figsize=(11, 1 + 0.8 * len(names)), layout="constrained")
     panels = drawing.subplots(max(1, len(names)), sharex=not table, squeeze=False)[:, 0]
-    starts = np.arange(0, len(own.time_s), 1 + len(own.time_s) // _MOST_POINTS)
+    starts = np.arange(0, len(recording.time_s), 1 + len(recording.time_s) // _MOST_POINTS)
     for axes, name in zip(panels, names, strict=False):
-        values = own.signals[name]
+        values = recording.signals[name]
         values = (
             np.where(values.codes < 0, np.nan, values.codes)
             if isinstance(values, Categories)
@@ -135,15 +140,15 @@ def plot(found: Found) -> matplotlib.figure.Figure:
             )
             drawn = ~np.isnan(extremes.ravel())
             axes.plot(
-                own.time_s[starts].repeat(2)[drawn],
+                recording.time_s[starts].repeat(2)[drawn],
                 extremes.ravel()[drawn],
                 linewidth=0.6,
                 color=COLOURS[0],
             )
-            for event in (own.events or ())[:200]:
+            for event in (recording.events or ())[:200]:
                 axes.axvspan(event.start_s, event.end_s, color=COLOURS[1], alpha=0.3)
         axes.set_ylabel(
-            plain_text(f"{name[:28]}\n{own.units[name]}"),
+            plain_text(f"{name[:28]}\n{recording.units[name]}"),
             rotation=0,
             ha="right",
             va="center",
@@ -151,7 +156,7 @@ def plot(found: Found) -> matplotlib.figure.Figure:
         )
         axes.tick_params(labelsize=8)
     panels[-1].set_xlabel("" if table else "time (s); events are orange")
-    drawing.suptitle(plain_text(own.name[-80:]), fontsize=10)
+    drawing.suptitle(plain_text(recording.name[-80:]), fontsize=10)
     return drawing
 
 

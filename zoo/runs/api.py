@@ -37,7 +37,7 @@ class Result:
 
 def train(overrides: Sequence[str], settings: Mapping[str, object]) -> Result:
     words = config.with_keywords(overrides, settings)
-    own, names = config.compose_named(words)
-    folder = run_folder.choose_folder(own, names, in_sweep=False)
-    summary = run(Trial(own, names, folder))
+    composed, names = config.compose_named(words)
+    folder = run_folder.choose_folder(composed, names, in_sweep=False)
+    summary = run(Trial(composed, names, folder))
     return Result(folder, summary.scores["model"] if summary else {})

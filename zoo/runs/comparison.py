@@ -176,9 +176,9 @@ def find_runs(paths: Sequence[Path]) -> tuple[list[Run], list[Path]]:
     for path in [path for path in paths if not path.is_file() and path.name[:1] != "."] or paths:
         # A run that has lost its record must be named, not passed over.
         results = (
-            own
-            for own in path.rglob(run_folder.METRICS)
-            if own.with_name(run_folder.MODEL).is_dir()
+            file
+            for file in path.rglob(run_folder.METRICS)
+            if file.with_name(run_folder.MODEL).is_dir()
         )
         if not (records := sorted([*path.rglob(run_folder.RECORD), *results])):
             raise UserError(f"{path} holds no run." if path.exists() else f"{path} does not exist.")
@@ -298,23 +298,23 @@ def _name(entries: Sequence[Entry]) -> None:
     by_model = defaultdict(list)
     for entry in entries:
         by_model[entry.runs[0].summary.model].append(entry)
-    for model, own in by_model.items():
-        keys = dict.fromkeys(key for entry in own for key in entry.settings)
-        differing = [key for key in keys if len({repr(e.settings.get(key)) for e in own}) > 1]
+    for model, rivals in by_model.items():
+        keys = dict.fromkeys(key for entry in rivals for key in entry.settings)
+        differing = [key for key in keys if len({repr(e.settings.get(key)) for e in rivals}) > 1]
         # What only some have follows from the choice of a group, whose kind says it all.
-        common = [key for key in differing if all(key in entry.settings for entry in own)]
+        common = [key for key in differing if all(key in entry.settings for entry in rivals)]
         kinds = [key for key in differing if key.endswith(".kind")]
         chosen = tuple(key.removesuffix("kind") for key in kinds)
         brief = kinds + [key for key in common if not key.startswith(chosen)]
         for shown in (brief, differing):
-            for entry in own:
+            for entry in rivals:
                 words = [
                     f"{key.removesuffix('.kind')}={spell(entry.settings[key])}"
                     for key in shown
-                    if key in entry.settings and not _is_usual(key, entry, own)
+                    if key in entry.settings and not _is_usual(key, entry, rivals)
                 ]
                 entry.name = " ".join([model, *words])
-            if len({entry.name for entry in own}) == len(own):
+            if len({entry.name for entry in rivals}) == len(rivals):
                 break
     if len({entry.runs[0].summary.caveat for entry in entries}) > 1:
         for entry in entries:

@@ -73,10 +73,10 @@ class Range(Settings):
 
 def check_space(values: Mapping[str, Any], overrides: list[str]) -> dict[str, Range]:
     space = {str(key): Range.check(value, str(key)) for key, value in values.items()}
-    for key, own in space.items():
+    for key, choices in space.items():
         if key.partition(".")[0] in _NOT_TUNED:
             raise UserError(f"{key} cannot be tuned: it is not a part of the model.")
-        for value in own.spelt:
+        for value in choices.spelt:
             config.check_keys([*overrides, f"{key}={value}"])
     if not space:
         raise UserError("The search space has no setting that is not fixed already.")
@@ -115,15 +115,13 @@ class Search:
                 f"{self.folder / JOURNAL} is damaged. The search goes on from its last sound line, "
                 f"and {copy.name} keeps what it held."
             )
-        study, own = (
-            self.open(),
-            {**identity, "space": {k: v.plain() for k, v in self.space.items()}},
-        )
-        if study.user_attrs.setdefault("identity", own) != own:
+        study = self.open()
+        identity = {**identity, "space": {k: v.plain() for k, v in self.space.items()}}
+        if study.user_attrs.setdefault("identity", identity) != identity:
             raise UserError(
                 f"{self.folder} holds a search with other settings. Choose another output_dir."
             )
-        study.set_user_attr("identity", own)
+        study.set_user_attr("identity", identity)
 
     def trial(self, overrides: list[str], folder: Path) -> TrialJob:
         settings, names = config.compose_named([*self.overrides, *overrides])
@@ -203,14 +201,16 @@ class Search:
             trial = study.ask()
             (lock := self._lock(trial.number)).acquire()
             # The defaults are tried first, so a search never ends worse than it began.
-            defaults = not any(own.user_attrs.get(_OVERRIDES) == [] for own in counted)
+            defaults = not any(earlier.user_attrs.get(_OVERRIDES) == [] for earlier in counted)
             overrides = (
-                [] if defaults else [f"{k}={own.draw(trial, k)}" for k, own in self.space.items()]
+                []
+                if defaults
+                else [f"{k}={dimension.draw(trial, k)}" for k, dimension in self.space.items()]
             )
             trial.set_user_attr(_OVERRIDES, overrides)
             return trial, overrides, lock
 
-    def _run(self, study: optuna.Study, trial: optuna.Trial, own: TrialJob) -> str:
+    def _run(self, study: optuna.Study, trial: optuna.Trial, planned: TrialJob) -> str:
         from zoo.runs.run import PreparedTrial
         from zoo.tasks.scoring import validation_score
 
@@ -221,7 +221,7 @@ class Search:
 
         started = time.perf_counter()
         try:
-            job = PreparedTrial(own, Progress(quiet=True))
+            job = PreparedTrial(planned, Progress(quiet=True))
             self._require_same(study, job.data)
             value = validation_score(
                 job.data, job.fit(replace(job.context, report=report, final=False))
@@ -245,16 +245,16 @@ class Search:
 
     def _require_same(self, study: optuna.Study, data: Any) -> None:
         truth = data.task.truth(data.validation.index).to_csv(index=False)
-        own = [data.split_fingerprint, hashlib.sha256(truth.encode()).hexdigest()]
+        hashes = [data.split_fingerprint, hashlib.sha256(truth.encode()).hexdigest()]
         with self._turn():
             if _DATA not in study.user_attrs:
-                study.set_user_attr(_DATA, own)
+                study.set_user_attr(_DATA, hashes)
         known = study.user_attrs[_DATA]
-        if own[0] != known[0]:
+        if hashes[0] != known[0]:
             raise _OtherData(
                 f"{self.folder} holds a search on other data. Choose another output_dir."
             )
-        if own[1] != known[1]:
+        if hashes[1] != known[1]:
             raise UserError("It changes which samples are scored, so it cannot be compared.")
 
 

@@ -29,8 +29,10 @@ def slots(
     threads = os.environ.get("OMP_NUM_THREADS", str(max(1, cores // count)))
     found = [{"OMP_NUM_THREADS": threads, "TTY_COMPATIBLE": "0"} for _ in range(count)]
     for number, slot in enumerate(found if gpus else []):
-        own = (gpus[(number * devices + n) % len(gpus)] for n in range(min(devices, len(gpus))))
-        slot["CUDA_VISIBLE_DEVICES"] = ",".join(own)
+        assigned = (
+            gpus[(number * devices + n) % len(gpus)] for n in range(min(devices, len(gpus)))
+        )
+        slot["CUDA_VISIBLE_DEVICES"] = ",".join(assigned)
     return found
 
 

@@ -90,13 +90,13 @@ def _wait(jobs: Sequence[Job], submitted: Sequence[Any], arrays: str) -> list[st
     while len(problems) < len(jobs):
         time.sleep(min(_SLOWEST_S, max(_QUICKEST_S, (time.monotonic() - started_s) / 30)))
         queued = _queued(arrays)
-        for number, own in enumerate(submitted):
-            if number in problems or queued is None or own.job_id in queued:
+        for number, submission in enumerate(submitted):
+            if number in problems or queued is None or submission.job_id in queued:
                 continue
-            tasks = [own.task(task) for task in range(own.num_tasks)]
+            tasks = [submission.task(task) for task in range(submission.num_tasks)]
             if all(task.paths.result_pickle.exists() for task in tasks):
                 try:
-                    problems[number] = next(filter(None, own.results()), None)
+                    problems[number] = next(filter(None, submission.results()), None)
                 except UncompletedJobError:
                     problems[number] = f"It failed or ran out of time. See {tasks[0].paths.stderr}."
             elif time.monotonic() - gone_s.setdefault(number, time.monotonic()) > _FILES_S:
