@@ -1,6 +1,7 @@
 """aeon's MiniRocket and dynamic time warping."""
 
 import timeit
+from functools import partial
 
 import numpy as np
 from aeon.classification.convolution_based import MiniRocketClassifier
@@ -66,9 +67,7 @@ def time_templates(frames: np.ndarray, templates: np.ndarray) -> tuple[list[floa
     by_channel = np.ascontiguousarray(templates.swapaxes(0, 1), float)
     frames = np.ascontiguousarray(frames, float)
     nearest = np.array([classify(frame) for frame in frames])  # compiles, too
-    return [
-        timeit.timeit(lambda frame=frame: classify(frame), number=1) for frame in frames
-    ], nearest  # type: ignore[misc]
+    return [timeit.timeit(partial(classify, frame), number=1) for frame in frames], nearest
 
 
 def time_minirocket(*arrays: np.ndarray) -> tuple[list[float], list[float]]:

@@ -77,12 +77,15 @@ class Finetune(Estimator):
             moves = Moves(self.inner, train, validation, self._carry(train), context)
             staying = [moves.staying()] if moves.same_outputs else []
             corrected = [moves.threshold()] if THRESHOLD in asked and moves.same_outputs else []
-            corrected += map(moves.head, self.settings.head_pulls if HEAD in asked else ())
+            pulls = sorted(self.settings.head_pulls, reverse=True)  # the least move first
+            corrected += map(moves.head, pulls if HEAD in asked else ())
         chosen = moves.better(staying[0] if staying and NONE in asked else None, corrected)
-        rest = chosen or next(iter(staying), None) or moves.head(min(self.settings.head_pulls))
+        rest = chosen or next(iter(staying), None) or moves.head(pulls[-1])
         trained: list[Tried] = []
         if BLOCKS in asked:
-            trained += moves.blocks(self.plan, self.settings.block_pulls, rest)
+            trained += moves.blocks(
+                self.plan, sorted(self.settings.block_pulls, reverse=True), rest
+            )
         if not (chosen := moves.better(chosen, trained)):
             raise UserError(
                 f"model.moves=[{','.join(asked)}] cannot adapt this model to this data. Add head."

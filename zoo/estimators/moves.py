@@ -116,15 +116,17 @@ class Moves:
         return np.asarray(errors * self.windows.weights[-len(errors) :])
 
     def better(self, present: Tried | None, others: Sequence[Tried]) -> Tried | None:
-        """The best of `others` if it beats `present` by more than a standard error."""
-        best = min(others, key=lambda tried: self.errors(tried).sum(), default=None)
-        if best is None or present is None:
-            return best or present
-        errors = self.errors(best)
-        units = holdout.largest_units(self.scored(best), _FEWEST_FOR_AN_ERROR)
-        gains = np.bincount(units.numbers, self.errors(present)[-len(errors) :] - errors)
-        sure = len(gains) > 1 and gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains))
-        return best if sure else present
+        """Of the `others` that clearly beat `present`, the first that the best does not."""
+        gaining = [tried for tried in others if not present or self._beats(tried, present)]
+        best = min(gaining, key=lambda tried: self.errors(tried).sum(), default=None)
+        return next((t for t in gaining if best and not self._beats(best, t)), present)
+
+    def _beats(self, tried: Tried, rival: Tried) -> bool:
+        """Whether it lowers the error by more than the standard error of that gain."""
+        errors = self.errors(tried)
+        units = holdout.largest_units(self.scored(tried), _FEWEST_FOR_AN_ERROR)
+        gains = np.bincount(units.numbers, self.errors(rival)[-len(errors) :] - errors)
+        return bool(len(gains) > 1 and gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
 
     def finished(self, tried: Tried) -> Estimator:
         members = [finish() for finish in tried.finish]
