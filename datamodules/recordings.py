@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from datamodules.errors import UserError
 
@@ -44,6 +45,10 @@ class Categories:
         """For each row, its place in `known`: -1 if it is not there, and NaN if it is missing."""
         places = {name: place for place, name in enumerate(known)}
         return np.array([*(places.get(name, -1) for name in self.names), np.nan], "f4")[self.codes]
+
+    def text(self) -> pd.api.extensions.ExtensionArray:
+        """The name in each row, as a column for pandas."""
+        return pd.array(self.names, "string[pyarrow]").take(self.codes, allow_fill=True)
 
     def tolist(self) -> list[str]:
         """The name in each row; empty where it is missing."""

@@ -15,6 +15,8 @@ from datamodules.settings import Settings
 
 PROBLEM = "problem"  # the column that says why a sample has no score
 LEARNED = "learned_target"  # the column that models learn, where `target` is on another scale
+PART = ": "  # in `vehicle_type: car`, one of the channels that sum up a column of a linked table
+COUNT = "count"  # the unit of such a channel, if it counts the rows that have one code
 
 
 class Channel(Settings):
@@ -25,6 +27,11 @@ class Channel(Settings):
     categories: tuple[str, ...] | None = None
     derived: bool = False  # whether it is computed from other signals, and never read
     absent: bool = False  # whether fine-tuning had to do without it, so that it is always missing
+
+    @property
+    def column(self) -> str:
+        """Its name, without the part."""
+        return self.name.partition(PART)[0]
 
 
 class InputSpec(Settings):

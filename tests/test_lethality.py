@@ -51,7 +51,7 @@ def run(tmp_path_factory):
 
 def test_the_folds_and_scores_are_scikit_learn_s(run):
     frame, fatal = pd.read_csv(run / "predictions.csv"), table(20_000)["fatal"]
-    assert list(frame) == ["row", "score", "prediction", "target", "group", "fold"]
+    assert list(frame) == ["row", "score", "prediction", "target", "group", "fold", "id"]
     folds = list(StratifiedKFold(5, shuffle=True, random_state=0).split(fatal, fatal))
     assert frame["row"].tolist() == folds[2][1].tolist()
     assert frame["target"].tolist() == fatal[frame["row"]].tolist()
@@ -86,7 +86,8 @@ def test_every_row_is_kept_whatever_it_lacks(roadzoo, run):
     rows.to_csv("new.csv", index=False)
     result = roadzoo("predict", run / "model", "new.csv", "--out", "risks.csv")
     found = pd.read_csv("risks.csv")
-    assert list(found) == ["row", "score", "prediction", "problem"]
+    reasons = ["raised_by", "lowered_by", "score_without_place"]
+    assert list(found) == ["row", "score", "prediction", "id", "problem", *reasons]
     assert found["row"].tolist() == list(range(30))
     assert found["score"].between(0, 1).tolist() == [row != 5 for row in range(30)]
     np.testing.assert_allclose(found["score"][6:], clean["score"][6:], atol=1e-6)

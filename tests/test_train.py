@@ -18,7 +18,7 @@ import fakes
 from conftest import QUICK, contents, finish, metrics, start
 
 SMALL_FLEET = ["data.vehicles=40", "data.minutes=8"]
-TASK_OF = dict.fromkeys(["accidents", "prf"], "task=lethality")
+TASK_OF = dict.fromkeys(["accidents", "baac", "prf", "stats19"], "task=lethality")
 
 
 def test_a_run_folder(any_run):

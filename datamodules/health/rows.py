@@ -1,13 +1,13 @@
 """The health of a table of accidents: its rows, its columns and its places."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from datamodules.errors import UserError
 from datamodules.health.profile import ChannelProfile, Profile, outer_range
 from datamodules.recordings import Notes
-from datamodules.windows import Channel
+from datamodules.windows import COUNT, PART, Channel
 
 _LEAST_ROWS = 20  # with fewer, a column can be empty or unusual by chance
 _CLOSED_VOCABULARY = 64
@@ -80,13 +80,28 @@ def require_sound(
                     f"{where} writes {channel.name} in other words or codes than the training "
                     f"data, which has {', '.join(channel.categories[:4])[:150]}. Use those."
                 )
-        elif channel.unit != "degrees":
+        elif channel.unit not in ("degrees", COUNT):
             usual = np.median(abs(known))
             if 0 < 1.5 * max(abs(seen.low), abs(seen.high)) < usual:
                 raise UserError(
                     f"{where} has {channel.name} around {usual:.4g}, and training had "
                     f"{seen.low:g} to {seen.high:g}: it looks like another unit. Convert it."
                 )
+
+
+def require_known_codes(
+    known: Sequence[str], rows: Mapping[str, int], where: str, notes: Notes
+) -> None:
+    """Of one column of a linked table: the model's channels, and the rows that have each code."""
+    column, total = known[0].partition(PART)[0], sum(rows.values())
+    unknown = total - sum(rows.get(name, 0) for name in known)
+    if not total or (total >= _LEAST_ROWS and unknown > 0.8 * total):
+        codes = ", ".join(name.partition(PART)[2] for name in known[:4])
+        raise UserError(
+            f"{where} has {column} empty, or in other words or codes than the training data, "
+            f"which has {codes[:150]}. Use those."
+        )
+    notes[f"values of {column} rare or not seen in training"] += unknown
 
 
 def problems(
@@ -97,4 +112,7 @@ def problems(
     usual = np.array([seen.get(c.name, ChannelProfile()).empty < 0.5 for c in channels])
     present = ~np.isnan(values)
     bad = (3 * present[:, usual].sum(axis=1) < usual.sum()) | ~present.any(axis=1)
-    return np.array([None, "most inputs are empty"])[bad.astype(int)] if bad.any() else None
+    linked = [c.unit == COUNT and c.name in seen and seen[c.name].empty < 0.01 for c in channels]
+    problem = np.where(bad, 1, 2 * ~present[:, linked].all(axis=1))
+    texts = np.array([None, "most inputs are empty", "a linked table has no row of it"])
+    return texts[problem] if problem.any() else None

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from datamodules.errors import UserError
-from datamodules.readers import outcomes
+from datamodules.readers import outcomes, places
 from datamodules.recognition import Fit, Guess
 from datamodules.tables import dates
 from datamodules.tables.cells import Table
@@ -41,9 +42,16 @@ def guess(head: Head, given: Mapping[str, Any]) -> Guess:
         free = [h for h in free if h not in roles.values()]
         if header := next((h for h in free if _HOLDS[role](head.table, h)), None):
             roles[role] = header
+    points = (h for h in head.headers if _holds_points(head.table, h))
+    if not roles.keys() >= {"latitude", "longitude"} and (point := next(points, None)):
+        roles["point"] = point
     if not fit and len(_matching(head, _ACCIDENTS)) > 1:
         fit = Fit.POSSIBLE
-    columns = {role: h for role, h in roles.items() if column_name(h) not in (role, "fatal")}
+    columns = {
+        role: h
+        for role, h in roles.items()
+        if column_name(h) not in (role, "fatal") or role == "point"
+    }
     return Guess(fit, {"columns": columns, **settings})
 
 
@@ -88,6 +96,11 @@ def _holds_dates(table: Table, header: str) -> bool:
 def _holds_hours(table: Table, header: str) -> bool:
     cells = table.categories(header)
     return _most(table, header, dates.hours(cells, dates.is_hhmm(cells)) >= 0)
+
+
+def _holds_points(table: Table, header: str) -> bool:
+    points = pc.match_substring_regex(table.columns[header], places.WKT_POINT)
+    return _most(table, header, np.asarray(points))
 
 
 def _holds_degrees(limit: float) -> Callable[[Table, str], bool]:

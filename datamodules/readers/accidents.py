@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,10 +15,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import field_validator
+from pydantic import Field, PositiveFloat, field_validator
 
 from datamodules.errors import Refuse, UserError, stop
-from datamodules.readers import accident_headers, outcomes
+from datamodules.readers import accident_headers, linked, outcomes, places
+from datamodules.readers.linked import Joined, Layout
 from datamodules.recognition import Guess
 from datamodules.recordings import CATEGORY, Categories, Dataset, Notes, Recording
 from datamodules.repeats import accident_numbers
@@ -29,14 +31,25 @@ from datamodules.tables.headers import column_name, plain
 from datamodules.tables.heads import Head
 from datamodules.tables.parsing import read_named
 from datamodules.tables.text import LayoutError
+from datamodules.windows import COUNT, PART
 
 OUTCOME, DATE, INJURY, PLACE = "outcome", "date", "injury", ("latitude", "longitude")
 ACCIDENT = "accident number"  # of each row, where some rows are one accident
+DEATHS, ROUTE, KM = "number of deaths", "name of the road", "km of the road"
+CARRIED = "carried "  # starts the name of a column that goes into the predictions as it is
 ROLES = (OUTCOME, DATE, "time", *PLACE, "type", "road", INJURY, "people", "vehicles")
+_POINT, _GRID = "point", ("easting", "northing")  # roles only if they are named
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DERIVED = ("month", "day", "weekday", "hour", "half_day", "cluster", "people_per_vehicle")
 _TOTALS = ("total", "totals", "grand total", "sum", "soma", "summe", "gesamt")
 _IDENTIFIER = re.compile(r"(.*_)?(id|index|uuid|reference|row)|unnamed.*")
+_OF_A_ROW = re.compile(r"(id|num)_.*|.*_(no|nr|ref|number)")  # in a table of vehicles or persons
+_ID = re.compile(
+    r"id|(id|num)_?(acc|accident|acidente)|(.*_)?(accident|acidente|crash|collision|case|report)"
+    r"_?(record_)?(id|index|key|no|nr|num|number|ref|reference)"
+)
+
+_FEW_CODES = 32  # a column of vehicles or persons with no more values is counted by value
 
 ColumnValues = dict[str, np.ndarray | Categories]
 
@@ -54,11 +67,24 @@ class Accidents(Reader):
     categories: tuple[str, ...]
     date_order: calendar.DateOrder | None
     hhmm: bool | None
+    date_parts: tuple[str, ...] = ()
+    crs: str | None = None
+    id: str | None = None
+    carry: tuple[str, ...] = ()
+    key: tuple[str, ...] = ()
+    tables: dict[str, Layout] = Field(default_factory=dict)
+    route: tuple[str, ...] = ()
+    km: str | None = None
+    site_km: PositiveFloat | None = None
+    unknown: tuple[str, ...] = ()
+    aliases: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    names: dict[str, str] = Field(default_factory=dict)
+    codes: dict[str, dict[str, str]] = Field(default_factory=dict)
 
     @field_validator("columns")
     @classmethod
     def _roles(cls, columns: dict[str, str | None]) -> dict[str, str | None]:
-        if unknown := sorted(columns.keys() - {*ROLES}):
+        if unknown := sorted(columns.keys() - {*ROLES, _POINT, *_GRID}):
             raise ValueError(f"{unknown[0]} is no role. Name other columns in data.inputs.")
         return columns
 
@@ -67,13 +93,43 @@ class Accidents(Reader):
     def _as_column_names(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
         return names and tuple(map(column_name, names))
 
+    @field_validator("key", "carry", "route", mode="before")
+    @classmethod
+    def _as_list(cls, headers: object) -> object:
+        return [headers] if isinstance(headers, str) else headers
+
+    @field_validator("date_parts")
+    @classmethod
+    def _three(cls, parts: tuple[str, ...]) -> tuple[str, ...]:
+        if len(parts) not in (0, 3):
+            raise ValueError("takes the headers of the year, the month and the day.")
+        return parts
+
+    def name_of(self, header: str) -> str:
+        """What a column is called once it is read: by its role, if it has one."""
+        roles = (role for role in self._roles_read if plain(self.header_of(role)) == plain(header))
+        return next(roles, column_name(header))
+
+    def header_of(self, name: str) -> str:
+        return self.columns.get(name) or name
+
+    def readable(self, name: str) -> str:
+        """A column's name for people."""
+        given = {self.name_of(header): text for header, text in self.names.items()}
+        name, _, part = name.partition(PART)
+        return f"{part} {given.get(name) or self.header_of(name).replace('_', ' ')}".strip()
+
+    @property
+    def _roles_read(self) -> list[str]:
+        return [*ROLES, *(role for role in (_POINT, *_GRID) if self.columns.get(role))]
+
     @classmethod
     def recognise(cls, heads: Sequence[Head], given: Mapping[str, Any]) -> Guess:
         guesses = (accident_headers.guess(head, given) for head in heads)
         return max(guesses, key=lambda g: (g.fit, len(g.settings["columns"])), default=Guess())
 
     def with_settings(self, changes: Mapping[str, Any]) -> Reader:
-        if fixed := changes.keys() & {"path", "inputs", "categories"}:
+        if fixed := changes.keys() & {"path", "inputs", "categories", "tables", "codes"}:
             raise UserError(f"There is no setting data.{min(fixed)} for a trained model.")
         columns = self.columns | changes.get("columns", {})
         forgotten: dict[str, Any] = {"survived": []} if "fatal" in changes else {}
@@ -85,50 +141,95 @@ class Accidents(Reader):
     def settled(self, notes: Notes) -> Self:
         """Which columns are inputs and which are text, and how dates and hours are written."""
         table = self._joined(self.location, notes, training=True)
-        names = [name for name in table.names if name not in ROLES]
-        inputs, categories = [], set(self.categories)
-        if lacking := sorted(categories - {*table.names}):
+        if self.crs and not {_POINT, *_GRID} & {*self._roles_read}:
+            raise UserError("data.crs needs data.columns.point, or .easting and .northing.")
+        survived, names = self._survived(table.having(OUTCOME)), self._candidates(table)
+        inputs, categories = [], {*self.categories, *map(self.name_of, self.codes)}
+        if lacking := [name for name in self.categories if name not in table.having(name)]:
             raise UserError(f"{table.where} has no column {lacking[0]} for data.categories.")
         ids = self._accidents(table)[1] if self.inputs is None else []
+        numbering, fatal = list(ids), None
         for name in names if self.inputs is None else self.inputs:
             if name not in names:
                 raise UserError(
                     f"{table.where} has no column {name} for data.inputs, or it has a role."
                 )
-            values = table.categories(name)
+            holder = table.having(name)
+            values = holder.categories(name)
             counts = np.bincount(values.codes + 1, minlength=len(values.names) + 1)[1:]
             numerals = _numerals(pa.array(values.names, pa.string()))
             numbers = counts @ (pc.binary_length(numerals).to_numpy() > 0)
-            if numbers < 0.9 * counts.sum():
+            if numbers < 0.9 * counts.sum() or (holder is not table and len(counts) <= _FEW_CODES):
                 categories.add(name)
             flaw = "it numbers the accidents" if name in ids else None
-            if self.inputs is None and (
-                flaw := flaw or self._flaw(table, name, counts, categories)
-            ):
+            if self.inputs is None:
+                flaw = flaw or self._flaw(holder, name, counts, categories)
+            if holder is table:
+                unique = len(counts) == len(table) and not name.startswith("unnamed")
+                numbering += [name] * bool(flaw and unique and _IDENTIFIER.fullmatch(name))
+            elif not flaw:
+                if fatal is None:
+                    reader = self.model_copy(update={"survived": survived})
+                    fatal = np.asarray(reader._outcomes(table, True, Counter())[OUTCOME])
+                flaw = self._linked_flaw(table, name, values, name in categories, fatal)
+            if flaw:
                 notes[f"column {name} left out: {flaw}"] = 1
             else:
                 inputs.append(name)
         dates, clocks = self._calendar(table)
         found = {
             "inputs": tuple(inputs),
-            "survived": self._survived(table),
+            "survived": survived,
             "categories": tuple(name for name in inputs if name in categories),
             "date_order": dates and calendar.date_order(dates, self.date_order, table.where),
             "hhmm": bool(clocks and calendar.is_hhmm(clocks)) if self.hhmm is None else self.hhmm,
+            "id": self.id or next(iter([*self._ids(table), *numbering]), None),
+            "tables": dict(table.layouts),
         }
+        if self.id and self.name_of(self.id) not in table:
+            raise UserError(f"{table.where} has no column {self.id} for data.id.")
         return self.model_copy(update=found)
+
+    def _candidates(self, table: Joined) -> list[str]:
+        """The columns that could be inputs."""
+        names = [*table.names, *(n for rows in table.linked.values() for n in rows.table.names)]
+        listed = {name for layout in table.layouts.values() for name in layout.columns}
+        used = [*self.key, *filter(None, [self.id]), *(self.date_parts if DATE in table else ())]
+        taken = {*self._roles_read, *map(self.name_of, used)}
+        return [
+            name
+            for name in dict.fromkeys(names)
+            if name not in taken and (name in listed or not self.key or name in (self.inputs or ()))
+            if name in table.having(name)
+        ]
+
+    def _linked_flaw(
+        self, table: Joined, name: str, values: Categories, coded: bool, fatal: np.ndarray
+    ) -> str | None:
+        """Why a column of vehicles or persons is no input. An outcome is none even if named."""
+        rows = table.holder(name)
+        assert rows
+        if outcomes.is_of_a_person(name) or rows.marks_deaths(values, fatal):
+            return "it tells a person's own outcome"
+        if self.inputs is None and _OF_A_ROW.fullmatch(name):
+            return "it names or describes single rows"
+        return "it has too many codes" if coded and len(values.names) > linked.MOST_CODES else None
 
     def load(self, notes: Notes) -> Dataset:
         table = self._joined(self.location, notes, training=True)
         rows = self.records(table, notes, training=True)
-        if (accidents := self._accidents(table)[0]) is not None:
-            repeats = len(accidents) - 1 - int(accidents.max())
-            notes["rows of an earlier row's accident, kept in its fold"] += repeats
-            rows = replace(rows, signals={**rows.signals, ACCIDENT: accidents})
-        return Dataset([rows])
+        return Dataset([_numbered(rows, self._accidents(table)[0], "kept in its fold", notes)])
 
     def _accidents(self, table: Table) -> tuple[np.ndarray | None, list[str]]:
+        if self.key:  # joining has shown that no accident repeats
+            return None, []
         return accident_numbers(table, [name for name in (DATE, "time") if name in table])
+
+    def _ids(self, table: Table) -> list[str]:
+        """The columns that name an accident."""
+        stated = [self.name_of(header) for header in (*self.key, self.id) if header]
+        found = [name for name in dict.fromkeys(stated) if name in table]
+        return found or list(filter(_ID.fullmatch, table.names))[:1]
 
     def _survived(self, table: Table) -> tuple[str, ...]:
         """The outcome's other values. Refuses one that reads like a death."""
@@ -176,14 +277,21 @@ class Accidents(Reader):
         return None
 
     def read(self, path: Path, notes: Notes, refuse: Refuse = stop) -> Iterator[Recording]:
-        yield self.records(self._joined(path, notes, training=False), notes)
+        yield self._to_predict(self._joined(path, notes, training=False), notes)
 
     def read_table(
         self, source: InputFile | pd.DataFrame, notes: Notes, whole: bool = True
     ) -> Iterator[Recording]:
-        yield self.records(self._table(source, notes, training=False), notes)
+        table = self._table(source, notes, training=False)
+        yield self._to_predict(self._join([table], table.where, notes, training=False), notes)
 
-    def records(self, table: Table, notes: Notes, training: bool = False) -> Recording:
+    def _to_predict(self, table: Joined, notes: Notes) -> Recording:
+        rows = self.records(table, notes)
+        if any(len(table.columns[name].unique()) == len(table) for name in self._ids(table)):
+            return rows
+        return _numbered(rows, self._accidents(table)[0], "counted once in totals", notes)
+
+    def records(self, table: Joined, notes: Notes, training: bool = False) -> Recording:
         def counted(name: str, values: np.ndarray, cells: Categories | None = None) -> np.ndarray:
             """What cannot be read counts as missing, unless most of the column is such."""
             if not np.isnan(values).any():
@@ -211,28 +319,100 @@ class Accidents(Reader):
             signals["half_day"] = Categories(
                 np.nan_to_num(hour // 12, nan=-1).astype(int), ("am", "pm")
             )
-        if all(name in table for name in PLACE):
-            place = np.stack([self._numbers(table, name, small=True) for name in PLACE])
+        if (place := self._place(table)) is not None:
             # Some write 77.7777 and 777.7777 for unknown, of which only one is impossible.
             place[:, (abs(place) > [[90], [180]]).any(axis=0)] = np.nan
             place[:, (place == 0).all(axis=0)] = np.nan  # what many systems write for unknown
             for name, values in zip(PLACE, place, strict=True):
-                signals[name] = counted(name, values)
-        elif lone := [name for name in PLACE if name in table]:
+                written = next(n for n in (name, *_GRID, _POINT) if n in table)
+                cells = table.categories(written) if written != name else None
+                signals[name] = counted(name, values, cells)
+        elif lone := [name for name in (*PLACE, *_GRID) if name in table]:
             notes[f"column {lone[0]} left out: the other coordinate is not named"] = 1
+        counts: ColumnValues = {}
         for name in ("type", "road", INJURY, "people", "vehicles", *(self.inputs or ())):
-            if name in table and name in ("type", "road", INJURY, *self.categories):
-                signals[name] = table.categories(name, outcomes.spelling)
+            coded = name in ("type", "road", INJURY, *self.categories)
+            if name in table and coded:
+                signals[name] = self._categories(table, name)
             elif name in table:
                 signals[name] = counted(name, self._numbers(table, name))
+            elif name == INJURY or not (rows := table.holder(name)):
+                continue
+            elif coded:
+                counts |= rows.counts(name, self._categories(rows.table, name))
+            else:
+                values = counted(name, self._numbers(rows.table, name), rows.table.categories(name))
+                signals |= rows.extremes(name, values)
+        for kind, rows in table.linked.items():
+            signals.setdefault(kind, rows.total(np.ones(len(rows.table))))
         if {"people", "vehicles"} <= signals.keys():
             people, vehicles = (np.asarray(signals[name]) for name in ("people", "vehicles"))
             signals["people_per_vehicle"] = people / np.maximum(vehicles, 1)
-        if OUTCOME in table:
-            signals[OUTCOME] = self._outcome(table, training, notes)
-        signals |= self._extra(table)
+        signals |= counts | self._outcomes(table, training, notes) | self._extra(table)
+        signals |= self._along_the_road(table) | self._carried(table)
         units = {n: CATEGORY if isinstance(v, Categories) else "number" for n, v in signals.items()}
+        units |= dict.fromkeys(counts, COUNT)
         return Recording(table.where, np.arange(len(table), dtype=float), signals, units, 1.0)
+
+    def _place(self, table: Table) -> np.ndarray | None:
+        """(2, rows) latitudes and longitudes, from the first form that the table has."""
+        named = {*self._roles_read} & {*table.names}
+        if _POINT in named:
+            return places.of_points(table, _POINT, self.crs)
+        if named >= {*_GRID}:
+            east, north = (self._numbers(table, name) for name in _GRID)
+            return places.of_grid(east, north, self.crs, table.where)
+        if named >= {*PLACE}:
+            return np.stack([self._numbers(table, name, small=True) for name in PLACE])
+        return None
+
+    def _categories(self, table: Table, name: str) -> Categories:
+        """Under their names in `codes`. Codes with one name become one category."""
+        stated = next((v for k, v in self.codes.items() if self.name_of(k) == name), None)
+        if stated is None and not self.key:
+            return table.categories(name, outcomes.spelling)
+        labels = {_code(code): label for code, label in (stated or {}).items()}
+        return table.categories(name, lambda cell: labels.get(code := _code(cell), code))
+
+    def _along_the_road(self, table: Table) -> ColumnValues:
+        """Each accident's road and kilometre, for hot spots."""
+        *route, km = (self.name_of(header) for header in (*self.route, self.km or ""))
+        if not route or not all(name in table for name in (*route, km)):
+            return {}
+        parts = [table.categories(name, lambda cell: _code(cell).upper()) for name in route]
+        numbers = np.ravel_multi_index(
+            [part.codes + 1 for part in parts], [len(part.names) + 1 for part in parts]
+        )
+        _, first, codes = np.unique(numbers, return_index=True, return_inverse=True)
+        names = [" ".join(words) for words in zip(*(p[first].tolist() for p in parts), strict=True)]
+        # The police give the number 0 to a road that has none.
+        known = np.all([part.positions(["0"]) < 0 for part in parts], axis=0)
+        return {
+            ROUTE: Categories(np.where(known, codes, -1), tuple(names)),
+            KM: self._numbers(table, km, small=True).astype(np.float32),
+        }
+
+    def _carried(self, table: Table) -> ColumnValues:
+        """The ids and `carry`, as text, under the table's own headers."""
+        names = [*self._ids(table), *map(self.name_of, self.carry)]
+        if lacking := [name for name in names if name not in table]:
+            raise UserError(
+                f"{table.where} has no column {lacking[0]} for data.carry. Name others, or none: "
+                "'data.carry=[]'."
+            )
+        return {CARRIED + table.headers.get(name, name): table.categories(name) for name in names}
+
+    def _outcomes(self, table: Joined, training: bool, notes: Notes) -> ColumnValues:
+        """Whether someone died, and how many. A linked table tells it of each person."""
+        found: ColumnValues = {}
+        if persons := table.holder(OUTCOME):
+            deaths = persons.total(self._deaths(persons.table, training, notes))
+            found = {OUTCOME: np.minimum(deaths, 1), DEATHS: deaths}
+        if OUTCOME in table:
+            own = self._deaths(table, training, notes)
+            deaths = np.where(own > 0, np.fmax(own, deaths), own) if persons else own
+            found = {OUTCOME: np.minimum(own, 1), DEATHS: deaths}
+        return found
 
     def _extra(self, table: Table) -> ColumnValues:
         """What a format derives from its own columns."""
@@ -259,7 +439,8 @@ class Accidents(Reader):
                 raise UserError(re.sub(r", data row \d+", "", str(error))) from None
         return np.asarray(values[rows])
 
-    def _outcome(self, table: Table, training: bool, notes: Notes) -> np.ndarray:
+    def _deaths(self, table: Table, training: bool, notes: Notes) -> np.ndarray:
+        """Of each row: their number where the column counts them, else 1 or 0."""
         cells = table.categories(OUTCOME, outcomes.spelling)
         lists = (set(map(outcomes.spelling, listed)) for listed in (self.fatal, self.survived))
         known = outcomes.meanings(cells.names, *lists)
@@ -274,6 +455,8 @@ class Accidents(Reader):
         if unknown.any():
             shown = ", ".join(cells[unknown].present()[:3])[:80]
             notes[f"outcomes that are neither fatal nor survived ({shown})"] += int(unknown.sum())
+        if not self.fatal:  # 99 and above are the usual codes for an unknown number
+            values *= [*(int(t) if re.fullmatch(r"\d\d?(?<!99)", t) else 1 for t in cells.names), 1]
         return values[cells.codes]
 
     def _calendar(self, table: Table) -> tuple[Categories | None, Categories | None]:
@@ -289,12 +472,13 @@ class Accidents(Reader):
         return dates, Categories(hours, tuple(f"{hour}:00" for hour in range(25)))
 
     def _table(self, source: InputFile | pd.DataFrame, notes: Notes, training: bool) -> Table:
-        headers = {role: [self.columns.get(role) or role] for role in ROLES}
-        headers[OUTCOME] += [] if self.columns.get(OUTCOME) else ["fatal"]
-        named = [role for role in ROLES if self.columns.get(role) or role == OUTCOME]
-        named = [role for role in named if training and role not in self.optional_roles]
-        required = {role: headers.pop(role) for role in named}
-        optional = headers | {name: [name] for name in self.inputs or ()}
+        aliases = {self.name_of(header): others for header, others in self.aliases.items()}
+        others = [*self.key, *self.carry, *self.route, *filter(None, [self.id, self.km]), *aliases]
+        names = [*self._roles_read, *(self.inputs or ()), *map(self.name_of, others)]
+        optional = {name: [self.header_of(name), *aliases.get(name, ())] for name in names}
+        optional[OUTCOME] += [] if self.columns.get(OUTCOME) else ["fatal"]
+        needed = self._needed_roles if training and not self.key else []
+        required = {role: optional.pop(role) for role in needed}
         try:
             table = read_named(source, required, optional, own_names=False, others=True)
         except LayoutError as error:
@@ -311,11 +495,22 @@ class Accidents(Reader):
         }
         rows = len(table) - (len(table) > 1 and "" in last and not last.isdisjoint(_TOTALS))
         notes["rows of totals left out"] += len(table) - rows
-        return Table(table.where, table.columns.drop_columns(twins)[:rows])
+        columns = table.columns.drop_columns(twins)[:rows]
+        for at, name in enumerate(columns.column_names if self.unknown else ()):
+            if name not in PLACE:
+                unknown = pc.is_in(pc.utf8_trim_whitespace(columns[name]), pa.array(self.unknown))
+                columns = columns.set_column(at, name, pc.if_else(unknown, "", columns[name]))
+        return Table(table.where, columns, table.headers)
+
+    @property
+    def _needed_roles(self) -> list[str]:
+        """Those that a table must have, to train on it."""
+        named = [role for role in self._roles_read if self.columns.get(role) or role == OUTCOME]
+        return [role for role in named if role not in self.optional_roles]
 
     def _of_accidents(self, files: list[InputFile], notes: Notes) -> list[InputFile]:
         """Without the tables of something else, such as vehicles or persons."""
-        if len(files) < 2:
+        if len(files) < 2 or self.key:
             return files
         roles = {plain(self.columns.get(role) or role) for role in ROLES} | {"fatal"}
         outcome = {plain(self.columns.get(OUTCOME) or OUTCOME), "fatal"}
@@ -329,7 +524,7 @@ class Accidents(Reader):
                 notes[f"table {Path(file.name).name} left out: it has other columns"] = 1
         return kept
 
-    def _joined(self, path: Path, notes: Notes, training: bool) -> Table:
+    def _joined(self, path: Path, notes: Notes, training: bool) -> Joined:
         """Every table at `path`, in the order of their names."""
         tables: dict[bytes, Table] = {}
         for file in (files := self._of_accidents(self.files(path), notes)):
@@ -340,12 +535,75 @@ class Accidents(Reader):
                 tables[content] = self._table(file, notes, training)
         if not tables:
             raise UserError(f"{path} holds no table.")
-        parts = [table.columns for table in tables.values()]
-        joined = pa.concat_tables(parts, promote_options="default")
-        filled = [
-            column.fill_null("") if column.null_count else column for column in joined.columns
-        ]
-        return Table(str(path), pa.table(filled, joined.column_names))
+        return self._join(list(tables.values()), str(path), notes, training)
+
+    def _join(self, tables: list[Table], where: str, notes: Notes, training: bool) -> Joined:
+        if not self.key:
+            whole = linked.stacked(tables, where)
+            return self._with_date(Joined(where, whole.columns, whole.headers))
+        key = list(map(self.name_of, self.key))
+        keyed = [table for table in tables if all(name in table for name in key)]
+        if not keyed:
+            raise UserError(f"No table in {where} has {' and '.join(self.key)}, for data.key.")
+        for name in sorted({t.where for t in tables} - {t.where for t in keyed}):
+            notes[f"table {Path(name).name} left out: it lacks the key"] = 1
+        layouts = {
+            kind: Layout(columns=tuple(map(self._listed_name, layout.columns)), many=layout.many)
+            for kind, layout in self.tables.items()
+        } or linked.find_layouts(keyed, key, ROLES, shared=OUTCOME)
+        told: Notes = Counter()
+        table = linked.join(keyed, key, layouts, where, told)
+        notes |= told  # the larger count of the two: tables are read more than once
+        for kind in [kind for kind in layouts if kind not in table.layouts]:
+            needed = [
+                n for n in layouts[kind].columns if n in (self.inputs or ()) and n not in table
+            ]
+            if needed or (layouts[kind].many and kind not in table and not training):
+                raise UserError(
+                    f"{where} lacks the table of {kind}, which the model needs. Give a folder or a "
+                    "zip with all the tables."
+                )
+            notes[f"tables of {kind} that are not there"] = 1
+        for role in self._needed_roles if training else ():
+            if role not in table.having(role):
+                raise UserError(
+                    f"No table in {where} has {self.header_of(role)}. Add that table, or name the "
+                    f"right column, as in data.columns.{role}=HEADER."
+                )
+        return self._with_date(table)
+
+    def _listed_name(self, column: str) -> str:
+        return column if column in self._roles_read else self.name_of(column)
+
+    def _with_date(self, table: Joined) -> Joined:
+        """With a date from `date_parts`, if the table has all three."""
+        names = list(map(self.name_of, self.date_parts))
+        if not names or DATE in table or not all(name in table for name in names):
+            return table
+        year, month, day = table.numbers(names, lenient=True)
+        year = np.select([year < 69, year < 100], [year + 2000, year + 1900], year)
+        number = pa.array(year * 10_000 + month * 100 + day, from_pandas=True)
+        dates = number.cast(pa.int64(), safe=False).cast(pa.string()).fill_null("")
+        return replace(table, columns=table.columns.append_column(DATE, dates))
+
+
+def is_input(name: str) -> bool:
+    """Whether a model may read this signal of a table."""
+    return name not in (OUTCOME, DATE, ACCIDENT, DEATHS, ROUTE, KM) and not name.startswith(CARRIED)
+
+
+def _numbered(rows: Recording, accidents: np.ndarray | None, how: str, notes: Notes) -> Recording:
+    if accidents is None:
+        return rows
+    notes[f"rows of an earlier row's accident, {how}"] += len(accidents) - 1 - int(accidents.max())
+    signals, units = {**rows.signals, ACCIDENT: accidents}, {**rows.units, ACCIDENT: "number"}
+    return replace(rows, signals=signals, units=units)
+
+
+def _code(cell: str) -> str:
+    """Some years write the code 7 as 07."""
+    text = outcomes.spelling(cell)
+    return text.lstrip("0") or "0" if text.isdecimal() else text
 
 
 def _of_date(days: np.ndarray) -> ColumnValues:

@@ -39,6 +39,12 @@ def are_grades(values: Sequence[str], header: str) -> bool:
     return bool(named) and any(text.isdecimal() and int(text) > 1 for text in values)
 
 
+def is_of_a_person(header: str) -> bool:
+    """Whether a column of a table of persons or vehicles is named like the harm to them."""
+    harm = r"injur|inj\b|\binj|wound|ferid|herid|bless|verletz|hospital|estado f[ií]sico"
+    return re.search(f"{DEATHS}|{SEVERITY}|{harm}", words(header)) is not None
+
+
 def meanings(
     values: Sequence[str], fatal: Collection[str], survived: Collection[str]
 ) -> dict[str, bool]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from datamodules.readers.accidents import INJURY, OUTCOME, PLACE, Accidents, ColumnValues
+from datamodules.readers.accidents import DATE, INJURY, OUTCOME, PLACE, Accidents, ColumnValues
 from datamodules.recognition import Fit, Guess
 from datamodules.recordings import Categories, Notes
 from datamodules.tables.cells import Table
@@ -38,6 +38,11 @@ class Prf(Accidents):
         table = super()._table(source, notes, training)
         if all(name in table for name in ("id", _PERSON, _STATE)):
             table = _by_accident(table, notes)
+        if DATE not in table and "time" not in table:
+            raise LayoutError(
+                f"{table.where} is no table of Brazil's federal highway police: it has no "
+                f"{self.columns[DATE]}. For other tables, train a model: see roadzoo inspect."
+            )
         if training and OUTCOME not in table:
             raise LayoutError(f"{table.where} has no column {self.columns[OUTCOME]}.")
         return table
@@ -74,7 +79,7 @@ def _by_accident(table: Table, notes: Notes) -> Table:
     if "id_veiculo" in table:
         columns["vehicles"] = count("id_veiculo")
     notes[f"rows of persons counted into {len(first):,} accidents"] = len(table)
-    return Table(table.where, pa.table(columns))
+    return Table(table.where, pa.table(columns), table.headers)
 
 
 COMPONENT = Prf

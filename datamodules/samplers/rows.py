@@ -1,5 +1,6 @@
 """The rows of a table of accidents, each as a window of one sample."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -12,19 +13,26 @@ from pydantic import Field, PositiveInt
 from datamodules.errors import Refuse, UserError, stop
 from datamodules.health import rows as health
 from datamodules.health.profile import Profile
-from datamodules.readers.accidents import ACCIDENT, DATE, INJURY, OUTCOME, PLACE
+from datamodules.readers.accidents import ACCIDENT, CARRIED, DATE, INJURY, PLACE, is_input
 from datamodules.recordings import CATEGORY, Categories, Notes, Recording
 from datamodules.samplers import Sampler
 from datamodules.tables.headers import column_name
-from datamodules.windows import PROBLEM, Channel, InputSpec, Windows
+from datamodules.windows import COUNT, PART, PROBLEM, Channel, InputSpec, Windows
 
 CLUSTER = "cluster"
 MAX_CATEGORIES = 5000
+KM_PER_DEGREE = 111.2
 LEAST_ACCIDENTS = (
     3  # a rarer category teaches nothing, and would name single accidents in the model
 )
 _CLUSTERED_ROWS = 20_000
 _NEIGHBOURS = 5
+_MOST_COUNTS = 20  # of the codes of one column of a linked table
+# A carried column with such a header gets `input_` before it.
+_OWN_COLUMNS = re.compile(
+    "row|recording|time_s|score|prediction|(learned_)?target|group|fold|problem|input"
+    "|raised_by|lowered_by|score_without_place"
+)
 _DERIVED_FROM = {
     "people_per_vehicle": ("people", "vehicles"),
     CLUSTER: PLACE,
@@ -43,6 +51,8 @@ class RowSampler(Sampler):
     oversampling: float = Field(ge=1, le=100)
     fatal_share: float = Field(gt=0, le=0.5)
     centres: tuple[tuple[float, float], ...] = ()  # latitude and longitude
+    areas: tuple[str, ...] = ()  # the inputs that say where it was, such as a town
+    days: tuple[float, ...] = ()  # the first and the last in training, from 1970
 
     def fit(self, recordings: Sequence[Recording]) -> Self:
         if self.signals:  # a model that is fine-tuned keeps its inputs and their categories
@@ -52,7 +62,7 @@ class RowSampler(Sampler):
         first = np.unique(accidents, return_index=True)[1]  # a row for each accident
         centres = _centres(table, first, self.clusters)
         signals = _with_clusters(table, centres)
-        offered = [name for name in signals if name not in (OUTCOME, DATE, ACCIDENT)]
+        offered = list(dict.fromkeys(n.partition(PART)[0] for n in signals if is_input(n)))
         exclude, wanted = (
             set(map(column_name, self.exclude)),
             map(column_name, self.channels or offered),
@@ -65,7 +75,10 @@ class RowSampler(Sampler):
             )
         exclude |= {name for name, sources in _DERIVED_FROM.items() if exclude & {*sources}}
         channels = tuple(
-            _channel(name, signals[name], accidents) for name in names if name not in exclude
+            channel
+            for name in names
+            if name not in exclude
+            for channel in _channels(name, signals, table.units, accidents)
         )
         if not channels:
             raise UserError(
@@ -76,7 +89,10 @@ class RowSampler(Sampler):
             channels, _matrix(signals, channels, len(accidents), Counter())[first]
         )
         fitted = {"signals": InputSpec(channels=channels, rate_hz=1), "profile": profile}
-        return self.model_copy(update=fitted | {"centres": used})
+        days = np.asarray(signals.get(DATE, np.empty(0)))
+        period = (float(np.nanmin(days)), float(np.nanmax(days))) if (days >= 0).any() else ()
+        learned = {"centres": used, "areas": _areas(signals, channels, first), "days": period}
+        return self.model_copy(update=fitted | learned)
 
     def without(self, names: Collection[str]) -> Self:
         channels = tuple(channel for channel in self.fitted.channels if channel.name not in names)
@@ -95,9 +111,10 @@ class RowSampler(Sampler):
         (table,) = recordings
         signals = _with_clusters(self._within_region(table, notes), self.centres)
         channels = self.fitted.channels
-        if lacking := [
-            c.name for c in channels if c.name not in (*signals, INJURY, *_DERIVED_FROM)
-        ] or [name for name in PLACE if self.centres and name not in signals]:
+        signals |= _codes_not_met(signals, channels, table.name, notes)
+        if lacking := {
+            c.column: 0 for c in channels if c.name not in (*signals, INJURY, *_DERIVED_FROM)
+        } or [name for name in PLACE if self.centres and name not in signals]:
             raise UserError(
                 f"{table.name} gives no {', '.join(lacking)[:300]}, which the model needs. Add the "
                 "columns, or name their headers, as in data.columns.date=HEADER."
@@ -109,7 +126,7 @@ class RowSampler(Sampler):
                 channels={k: v for k, v in self.profile.channels.items() if k in signals}
             )
             health.require_sound(channels, matrix, optional, table.name)
-        index = pd.DataFrame({"row": rows, "group": accidents_of(table)})
+        index = pd.DataFrame({"row": rows, "group": accidents_of(table)} | _carried(table))
         if (problems := health.problems(channels, matrix, self.profile)) is not None:
             index[PROBLEM] = problems
         return Windows(matrix, rows, rows, 1, 1, self.fitted, index)
@@ -182,6 +199,56 @@ def accidents_of(table: Recording) -> np.ndarray:
     return np.asarray(table.signals.get(ACCIDENT, np.arange(len(table.time_s))))
 
 
+def _carried(table: Recording) -> dict[str, pd.api.extensions.ExtensionArray]:
+    found = {}
+    for name, cells in table.signals.items():
+        if name.startswith(CARRIED) and isinstance(cells, Categories):
+            header = name.removeprefix(CARRIED)
+            header = f"input_{header}" if _OWN_COLUMNS.fullmatch(header) else header
+            found[header] = cells.text()
+    return found
+
+
+def _parts(column: str, signals: Mapping[str, np.ndarray | Categories]) -> dict[str, np.ndarray]:
+    """The signals that sum up one column of a linked table."""
+    return {n: np.asarray(values) for n, values in signals.items() if n.startswith(column + PART)}
+
+
+def _codes_not_met(
+    signals: Mapping[str, np.ndarray | Categories],
+    channels: Sequence[Channel],
+    where: str,
+    notes: Notes,
+) -> dict[str, np.ndarray]:
+    """Counts of 0 for the model's codes that a linked table never has."""
+    found: dict[str, np.ndarray] = {}
+    for column in dict.fromkeys(c.column for c in channels if c.unit == COUNT):
+        known = [channel.name for channel in channels if channel.column == column]
+        if parts := _parts(column, signals):
+            rows = {name: int(np.nansum(values, dtype=float)) for name, values in parts.items()}
+            health.require_known_codes(known, rows, where, notes)
+            found |= dict.fromkeys({*known} - parts.keys(), 0 * next(iter(parts.values())))
+    return found
+
+
+def _areas(
+    signals: Mapping[str, np.ndarray | Categories], channels: Sequence[Channel], rows: np.ndarray
+) -> tuple[str, ...]:
+    """The columns whose categories explain three quarters of where their accidents are."""
+    if not set(PLACE) <= signals.keys():
+        return ()
+    rows = rows[:: 1 + len(rows) // _CLUSTERED_ROWS]
+    place = pd.DataFrame({name: np.asarray(signals[name])[rows] for name in PLACE}).rank()
+    found = []
+    for name in (channel.name for channel in channels if channel.name != CLUSTER):
+        if isinstance(cells := signals[name], Categories):
+            groups = place.groupby(cells.codes[rows])
+            within = (groups.var() * (groups.count() - 1)).sum().sum()
+            if within < place.var().mean() * (groups.count() - 1).clip(lower=0).sum().sum() / 4:
+                found.append(name)
+    return tuple(found)
+
+
 def _matrix(
     signals: Mapping[str, np.ndarray | Categories],
     channels: Sequence[Channel],
@@ -240,6 +307,22 @@ def _centres(table: Recording, rows: np.ndarray, count: int) -> tuple[tuple[floa
 def _flattening(places: np.ndarray) -> np.ndarray:
     """A degree of longitude is shorter than one of latitude."""
     return np.array([1, max(0.01, np.cos(np.radians(places[:, 0].mean())))])
+
+
+def _channels(
+    column: str,
+    signals: Mapping[str, np.ndarray | Categories],
+    units: Mapping[str, str],
+    accidents: np.ndarray,
+) -> list[Channel]:
+    if column in signals:
+        return [_channel(column, signals[column], accidents)]
+    parts = _parts(column, signals)
+    if units[next(iter(parts))] != COUNT:
+        return [Channel(name=name, unit="number") for name in parts]
+    ranked = sorted((-int((values > 0).sum()), name) for name, values in parts.items())
+    kept = [name for count, name in ranked[:_MOST_COUNTS] if -count >= LEAST_ACCIDENTS]
+    return [Channel(name=name, unit=COUNT) for name in kept]
 
 
 def _channel(name: str, values: np.ndarray | Categories, accidents: np.ndarray) -> Channel:

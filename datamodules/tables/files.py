@@ -30,6 +30,8 @@ _OUTPUT_HEADERS = (
     b"recording,time_s,score,",
     b"recording,start_s,end_s,",
     b"row,score,",
+    b"rank,size_km,",
+    b"column,factor,level,",
     b'{"recording":',
 )
 

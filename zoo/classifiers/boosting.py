@@ -1,5 +1,6 @@
 """Gradient boosting, by LightGBM."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -107,6 +108,48 @@ class Boosting(FeatureModel):
     def predict(self, features: np.ndarray) -> np.ndarray:
         scores = np.asarray(self.booster.predict(features, num_threads=_threads()))
         return np.stack([1 - scores, scores], 1) if self.classes and scores.ndim == 1 else scores
+
+    @_limited_threads()
+    def contributions(self, features: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+        """(rows, count + 1) LightGBM's SHAP values in log-odds, summed by each feature's group.
+
+        The last column is the mean log-odds. A tree gives equal values to rows that answer all its
+        splits alike, and a small tree has few such patterns: LightGBM is asked once for each.
+        """
+        adding = np.eye(count + 1)[[*groups, count]]
+
+        def ask(rows: np.ndarray, **trees: Any) -> np.ndarray:
+            found = self.booster.predict(rows, pred_contrib=True, num_threads=_threads(), **trees)
+            return np.asarray(found @ adding)
+
+        splits = self._splits
+        if len(features) < 8 * 2 ** max(map(len, splits)):
+            return ask(features)
+        columns, total = np.ascontiguousarray(features.T), np.zeros((count + 1, len(features)))
+        for number, tree in enumerate(splits):
+            pattern = np.zeros(len(features), np.uint16)
+            for feature, threshold in tree:
+                pattern += pattern + (columns[feature] <= threshold)
+            example, codes = np.full(2 ** len(tree), -1), pattern.astype(np.intp)
+            example[codes] = np.arange(len(features))
+            values = np.zeros((count + 1, len(example)))
+            met = example >= 0
+            values[:, met] = ask(features[example[met]], start_iteration=number, num_iteration=1).T
+            for group in {count, *(groups[feature] for feature, _ in tree)}:
+                total[group] += values[group].take(codes)
+        return total.T
+
+    @property
+    def _splits(self) -> list[list[tuple[int, np.float64]]]:
+        """For each tree, the feature and the threshold of each split."""
+        lines = re.findall(
+            r"(?m)^split_feature=(.*)\nsplit_gain=.*\nthreshold=(.*)",
+            self.booster.model_to_string(),
+        )
+        return [
+            list(zip(map(int, features.split()), map(np.float64, cuts.split()), strict=True))
+            for features, cuts in lines
+        ]
 
     @_limited_threads()
     def save(self, folder: Path) -> None:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _MOST_FAILURES = 5
 _FORMATS = {"windows": "predict", "events": "events", "submission": "submission"}  # Model's methods
+_FORMATS |= {"contributions": "contributions", "effects": "effects", "hotspots": "hot_spots"}
+_POOLED = ("effects", "hotspots")  # one table of all inputs together
 
 
 def main(arguments: list[str]) -> int:
@@ -39,7 +41,9 @@ def main(arguments: list[str]) -> int:
         "--format",
         choices=_FORMATS,
         default="windows",
-        help="a row for each window; each event or stretch of one mode; or each contest vehicle",
+        help="a row for each window; each event or stretch of one mode; or each contest vehicle. "
+        "For lethality: each accident with its contributions, each value of a factor, or each "
+        "hot spot (as GeoJSON if --out ends in .geojson)",
     )
     parser.add_argument(
         "--report", type=Path, metavar="FILE", help="also write one HTML page about the predictions"
@@ -64,9 +68,10 @@ def main(arguments: list[str]) -> int:
         parser.error("--parts and hydra/launcher need --out")
     options.out = options.out and Path(options.out)
     asked = options.workers or options.parts or options.launcher
-    at_once = options.report or options.format == "submission"
+    at_once = options.report or options.format in ("submission", *_POOLED)
     if asked and at_once:
-        parser.error("--report and --format submission take no --workers, parts or launcher")
+        what = "--report" if options.report else f"--format {options.format}"
+        parser.error(f"{what} takes no --workers, parts or launcher")
 
     import pandas as pd
 
@@ -89,6 +94,11 @@ def main(arguments: list[str]) -> int:
             request = archive.Request(folder, options.device, method, settings, len(inputs) > 1)
             return _in_parts(model, request, shares, unlisted, options)
     model = zoo.load(folder, options.device).reading(**settings)
+    if options.format in _POOLED:
+        from zoo.cli.totals import write_totals
+
+        write_totals(model, _FORMATS[options.format], inputs, options.out, options.report)
+        return 0
     gatherer = None
     if options.report:
         from zoo.reports.predictions import Gatherer
@@ -192,7 +202,7 @@ def _say_written(
     from zoo.inference.model import SIMULATED
     from zoo.runtime.progress import Progress
 
-    rows = {"windows": "predictions", "submission": "vehicles"}.get(options.format, "events")
+    rows = {"events": "events", "submission": "vehicles"}.get(options.format, "predictions")
     said = [f"Wrote {count:,} {rows} to {options.out or 'stdout'}."]
     said += [f"Refused: {refused:,}."] if refused else []
     Progress().say(" ".join([*said, SIMULATED] if model.simulated else said))

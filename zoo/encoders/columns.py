@@ -8,12 +8,11 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 from torch import nn
 
 from datamodules.readers.accidents import PLACE
-from datamodules.samplers.rows import LEAST_ACCIDENTS
-from datamodules.windows import InputSpec, Windows
+from datamodules.samplers.rows import KM_PER_DEGREE, LEAST_ACCIDENTS
+from datamodules.windows import COUNT, InputSpec, Windows
 from zoo.encoders import Encoder, EncoderSettings, spread_sample
 from zoo.encoders.scaling import Scaler
 
-_KM_PER_DEGREE = 111.2
 _FOLDS = 5
 
 
@@ -40,25 +39,42 @@ class RowFeatures(Encoder):
         super().__init__()
         self.settings, channels = settings, signals.channels
         names, self.counts_labels = [channel.name for channel in channels], settings.rates
-        self.numeric = [i for i, channel in enumerate(channels) if channel.categories is None]
+        self.counted: dict[str, list[int]] = {}  # the channels of each column of a linked table
+        for i in (i for i, channel in enumerate(channels) if channel.unit == COUNT):
+            self.counted.setdefault(channels[i].column, []).append(i)
+        self.numeric = [
+            i for i, c in enumerate(channels) if c.categories is None and c.unit != COUNT
+        ]
         self.named = {i: c.categories for i, c in enumerate(channels) if c.categories is not None}
         self.place = [names.index(name) for name in PLACE if name in names]
         self.cells_km = settings.cells_km if len(self.place) == len(PLACE) else ()
         self.scaler = Scaler(len(self.numeric))
         self.register_buffer("edges", torch.zeros(len(self.numeric), max(0, settings.bins - 1)))
-        keyed = [*(names[i] for i in self.named), *(f"{km:g} km cell" for km in self.cells_km)]
+        keyed = [(i, names[i]) for i in self.named]
+        keyed += [(self.place[0], f"{km:g} km cell") for km in self.cells_km]
         self.rates = nn.ModuleList(_Rates() for _ in keyed if settings.rates)
         parts = [f", bin {n + 1}" for n in range(settings.bins)] or [""]
-        self.names = [names[i] + part for i in self.numeric for part in parts]
-        self.names += [f"{names[i]} missing" for i in self.numeric]
-        self.names += [
-            f"{names[i]}: {c}"
+        features = [(i, names[i] + part) for i in self.numeric for part in parts]
+        features += [(i, f"{names[i]} missing") for i in self.numeric]
+        features += [
+            (i, f"{names[i]}: {c}")
             for i, categories in self.named.items()
             for c in categories[: settings.one_hot]
         ]
-        self.names += [
-            f"{key}: {m}" for key in keyed if settings.rates for m in ("fatal rate", "share")
+        features += [
+            (i, f"{names[i]}, {measure}")
+            for counts in self.counted.values()
+            for measure in ("count", "share")
+            for i in counts
         ]
+        features += [
+            (i, f"{key}: {m}")
+            for i, key in keyed
+            if settings.rates
+            for m in ("fatal rate", "share")
+        ]
+        self.names = [name for _, name in features]
+        self.channels = [i for i, _ in features]  # that each feature comes from
 
     def fit(self, train: Windows) -> None:
         numbers = spread_sample(train)[:, self.numeric, 0]
@@ -100,6 +116,9 @@ class RowFeatures(Encoder):
         for channel, categories in self.named.items():
             hot = torch.arange(min(len(categories), self.settings.one_hot), device=rows.device)
             parts.append(rows[:, channel, None] == hot)
+        for channels in self.counted.values():
+            counts = rows[:, channels].nan_to_num()
+            parts += [counts.asinh(), counts / counts.sum(dim=1, keepdim=True).clamp(min=1)]
         parts += [rates(keys) for rates, keys in zip(self.rates, self._keys(rows), strict=False)]
         return torch.cat([part.float() for part in parts], dim=1)
 
@@ -108,14 +127,12 @@ class RowFeatures(Encoder):
         keys = [rows[:, channel].nan_to_num(-1).long() for channel in self.named]
         if self.cells_km and self.rates:
             latitude, longitude = rows[:, self.place].double().T
-            north_km = (latitude + 90) * _KM_PER_DEGREE
-            east_km = (longitude + 180) * _KM_PER_DEGREE
+            north_km = (latitude + 90) * KM_PER_DEGREE
+            east_km = (longitude + 180) * KM_PER_DEGREE
             for km in self.cells_km:
                 # Cells of one row share a width, so they stay square far from the equator.
                 row = (north_km / km).floor()
-                width = km / ((row + 0.5) * km / _KM_PER_DEGREE - 90).deg2rad().cos().clamp(
-                    min=0.01
-                )
+                width = km / ((row + 0.5) * km / KM_PER_DEGREE - 90).deg2rad().cos().clamp(min=0.01)
                 keys.append((row * 2**26 + (east_km / width).floor()).nan_to_num(-1).long())
         return keys
 

@@ -143,6 +143,50 @@ class Model(Pipeline):
             )
             return write(found, self.stride_s)
 
+    def contributions(self, source: Input, **options: Any) -> pd.DataFrame:
+        """For `lethality`: `predict`, and each column's part of the logit of each score."""
+        from zoo.inference.accidents.reasons import with_contributions
+
+        return pd.concat(self._of_tables(with_contributions, [source], options))
+
+    def effects(self, *sources: Input, **options: Any) -> pd.DataFrame:
+        """For `lethality`: each factor's raw and adjusted fatal rates among all these accidents."""
+        from zoo.inference.accidents import effects, records
+
+        parts = self._of_tables(records.records, sources, options)
+        return effects.effects(self, records.pooled(parts))
+
+    def hot_spots(self, *sources: Input, **options: Any) -> pd.DataFrame:
+        """For `lethality`: sections of road or cells of a map, the deadliest first."""
+        from zoo.inference.accidents import hot_spots, records
+
+        parts = self._of_tables(records.records, sources, options)
+        return hot_spots.hot_spots(
+            self.reading(site_km=options["site_km"]) if "site_km" in options else self,
+            records.pooled(parts),
+        )
+
+    def _of_tables(
+        self,
+        make: Callable[[Pipeline, Recording, pd.DataFrame], pd.DataFrame],
+        sources: Iterable[Input],
+        options: dict[str, Any],
+    ) -> list[pd.DataFrame]:
+        """What `make` gives for each table of accidents, with its predictions."""
+        from zoo.inference.accidents.factors import reader_of
+
+        reader_of(self)
+        made, also = [], options.pop("observe", None)
+
+        def observe(table: Recording, predictions: pd.DataFrame) -> None:
+            made.append(make(self, table, predictions))
+            if also:
+                also(table, predictions)
+
+        for source in sources:
+            self.predict(source, observe=observe, **options)
+        return made
+
     def stream(self, **settings: Any) -> Stream:
         """Gives the same answers as samples arrive. `settings` are those of `predict`."""
         stream = Stream(self.reading(**settings))
@@ -279,6 +323,10 @@ class Model(Pipeline):
         for some, windows in self._windows(source, notes, refuse):
             # Without values, nothing was long enough. With values but no window, nothing happened.
             frame = self.tabulate(windows) if len(windows.values) else None
+            if frame is not None and not self.sampler.over_time:
+                from zoo.inference.accidents.reasons import with_reasons
+
+                frame = with_reasons(self, windows, frame)
             if observe and frame is not None:
                 _show_each(some, frame, observe)
             yield some, frame

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import matplotlib.figure
 import numpy as np
 
-from datamodules.readers.accidents import DATE, OUTCOME
+from datamodules.readers.accidents import DATE, OUTCOME, is_input
 from datamodules.recordings import Categories, Recording
 from datamodules.resampling import true_rate_hz
 from zoo.reports.examination import Found
@@ -75,9 +75,7 @@ def channels(found: Found) -> list[list[str]]:
     """A table, headings first. Stuck: at one value for 10 s or more."""
     table = found.is_table
     rows = [["channel", "unit", "values", *(["missing"] if table else _OVER_TIME)]]
-    for name in dict.fromkeys(
-        name for recording in found.recordings for name in recording.signals if name != DATE
-    ):
+    for name in dict.fromkeys(name for each in found.recordings for name in _shown(each, table)):
         having = [recording for recording in found.recordings if name in recording.signals]
         columns, total = (
             [recording.signals[name] for recording in having],
@@ -121,7 +119,7 @@ def channels(found: Found) -> list[list[str]]:
 def plot(found: Found) -> matplotlib.figure.Figure:
     """The first recording that has an event, or else the first; for a table, histograms."""
     recording = next((r for r in found.recordings if r.events), found.recordings[0])
-    names, table = list(recording.signals)[:_MOST_PANELS], found.is_table
+    names, table = _shown(recording, found.is_table)[:_MOST_PANELS], found.is_table
     drawing = matplotlib.figure.Figure(figsize=(11, 1 + 0.8 * len(names)), layout="constrained")
     panels = drawing.subplots(max(1, len(names)), sharex=not table, squeeze=False)[:, 0]
     starts = np.arange(0, len(recording.time_s), 1 + len(recording.time_s) // _MOST_POINTS)
@@ -160,8 +158,12 @@ def plot(found: Found) -> matplotlib.figure.Figure:
     return drawing
 
 
+def _shown(recording: Recording, is_table: bool) -> list[str]:
+    return [name for name in recording.signals if not is_table or is_input(name) or name == OUTCOME]
+
+
 def _known(values: np.ndarray) -> np.ndarray:
-    return values[~np.isnan(values)]
+    return values[~np.isnan(values)].astype(float)
 
 
 def _present(recording: Recording, name: str) -> np.ndarray:

@@ -118,7 +118,9 @@ def _record(folder: Path) -> dict[str, Any] | None:
 
 
 def identity(config: Config) -> Config:
-    return {key: value for key, value in config.items() if key not in _NOT_PART_OF_THE_RESULT}
+    """As the record has it: JSON makes a key such as 1 into text."""
+    kept = {key: value for key, value in config.items() if key not in _NOT_PART_OF_THE_RESULT}
+    return dict(json.loads(json.dumps(kept)))
 
 
 def _differences(old: Any, new: Any, key: str = "") -> list[str]:

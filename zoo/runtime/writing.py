@@ -84,8 +84,9 @@ def write_table(table: pd.DataFrame, out: Path | TextIO) -> None:
             writer.write_table(arrow)
         return
     text = table.select_dtypes(exclude="number").astype("string")
+    formula = r"^([=+@\t\r]|-$|-[\d.,]*[^\d.,])"  # but not a plain negative number
     table = table.assign(
-        **{name: text[name].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text}
+        **{name: text[name].str.replace(formula, r"'\1", regex=True) for name in text}
     )
     # A text stream ends lines as the system does: on Windows, pandas' default would double the CR.
     with text_file(out) as file:

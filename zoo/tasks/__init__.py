@@ -202,7 +202,7 @@ class Task(Component):
         return []
 
     def require_known(self, sampler: Sampler) -> None:
-        names = {channel.name for channel in sampler.fitted.channels}
+        names = {channel.column for channel in sampler.fitted.channels}
         if unknown := [name for name in self.allow if column_name(name) not in names]:
             raise UserError(f"task.allow has no effect: {unknown[0]} is no input of the model.")
 

@@ -8,7 +8,7 @@ import pandas as pd
 from datamodules.errors import UserError
 from datamodules.signals import KNOWN
 from datamodules.tables.headers import column_name
-from datamodules.windows import Channel, Windows
+from datamodules.windows import PART, Channel, Windows
 from zoo.tasks import metrics
 
 # A gain is the share of the way from a constant's average precision to 1. An honest column of a
@@ -67,24 +67,24 @@ def find_leaks(train: Windows, allowed: set[str], measured: Collection[str]) -> 
     leaks, numbers = {}, {}
     for number, channel in enumerate(train.signals.channels):
         sparse = channel.name in KNOWN and KNOWN[channel.name].sparse
-        if channel.name in allowed or sparse or channel.derived:
+        if channel.column in allowed or sparse or channel.derived:
             continue
         column = train.values[:, number]
         recent = train.ends[:, None] - np.arange(max(1, train.length // 2))
         if np.isnan(column).any():
             missing = np.isnan(column[recent[:, : 1 + train.length // 4]]).mean(axis=1) > 0.5
             if any(judge.odds_beyond(missing, *_ODDS_OF_MISSING) for judge in judges):
-                leaks[channel.name] = True
+                leaks[channel.column] = True
                 continue
         if channel.name in measured:
             continue
         if any(_gives_away(judge, channel, column[recent], is_table) for judge in judges):
-            leaks[channel.name] = False
+            leaks[channel.column] = False
         elif is_table and channel.categories is None:
             numbers[channel.name] = column[train.ends]
     if leaks or len(numbers) < 2 or not judges:
         return leaks
-    return dict.fromkeys(judges[0].leaking_sum(numbers), False)
+    return {name.partition(PART)[0]: False for name in judges[0].leaking_sum(numbers)}
 
 
 def _gives_away(judge: "_Judge", channel: Channel, recent: np.ndarray, is_table: bool) -> bool:

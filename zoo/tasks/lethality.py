@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -36,6 +36,7 @@ class Lethality(BinaryTask):
     unit = "rows"
 
     knows_injury: bool = False
+    cross_validated: float | None = None  # the folds' average precision, for a final model's pages
 
     merit = staticmethod(metrics.f1)
 
@@ -84,7 +85,8 @@ class Lethality(BinaryTask):
         self.require_known(sampler)
         require_no_leak(parts["train"], self.allow, sampler.exclude)
         # The dead are not counted as injured, so such columns give a part of the outcome away.
-        names = {channel.name for channel in sampler.fitted.channels} - {*allowed, INJURY}
+        # The reader has judged the columns of linked tables.
+        names = {c.name for c in sampler.fitted.channels if c.name == c.column} - {*allowed, INJURY}
         if harms := sorted(filter(_OF_HARM.search, names)):
             for name in harms:
                 notes[f"column {name} left out, as an outcome; task.allow keeps it"] = 1
@@ -130,6 +132,16 @@ class Lethality(BinaryTask):
             }
 
         return scores
+
+    def calibrate_out_of_fold(
+        self, scores: np.ndarray, predictions: pd.DataFrame, data: Prepared
+    ) -> Self:
+        precision = metrics.precision_curve(predictions.sort_values("score"))
+        task = super().calibrate_out_of_fold(scores, predictions, data)
+        return task.model_copy(update={"cross_validated": precision(np.ones(len(predictions)))})
+
+    def remarks(self, data: Prepared) -> list[str]:
+        return ["For hot spots and factors, run: roadzoo predict MODEL TABLE --report page.html"]
 
     def sizes(self, predictions: pd.DataFrame) -> dict[str, int]:
         return {self.unit: len(predictions)}

@@ -12,16 +12,19 @@ from sklearn.metrics import average_precision_score
 
 from datamodules.readers.accidents import PLACE
 from datamodules.samplers.rows import CLUSTER
-from datamodules.windows import Channel, Windows
+from datamodules.windows import Windows
+from zoo.inference.accidents.factors import named_levels
+from zoo.reports.accidents import AccidentPage
 from zoo.reports.figures import COLOURS, WRONG, Evidence, Figure, new_plot, plain_text, ranking
 from zoo.reports.tasks import binary
 from zoo.reports.tasks.binary import wilson
-from zoo.tasks.leaks import levels
 from zoo.tasks.lethality import Lethality
+
+PAGE = AccidentPage
 
 _MOST_LEVELS, _LEAST_ROWS, _BINS = 31, 10, 10
 _FACTORS, _SHOWN_LEVELS, _MOST_BARS = 6, 24, 40
-_PERMUTED_ROWS, _REPEATS = 10_000, 3
+_PERMUTED_ROWS, _MOST_REPEATS = 10_000, 3
 # Shuffled one by one, these would make rows that cannot be, or stand in for each other.
 _TOGETHER = {
     **dict.fromkeys([*PLACE, CLUSTER], "place"),
@@ -47,15 +50,9 @@ def figures(task: Lethality, evidence: Evidence) -> list[Figure]:
 def outcomes_by_level(windows: Windows, number: int) -> pd.DataFrame:
     """Rows and fatal rows for each level of a factor. Rare categories are pooled."""
     channel, values = windows.signals.channels[number], windows.values[windows.ends, number]
-    if channel.categories is not None:
-        values = np.where((values < 0) | (values >= _MOST_LEVELS), _MOST_LEVELS, values)
-    counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
-    few = len(counts) <= _MOST_LEVELS and bool((counts >= _LEAST_ROWS).all())
-    rows = pd.DataFrame({"value": values, "fatal": windows.target})
-    groups = rows.groupby(levels(values, few or channel.categories is not None, _BINS))
-    table = groups["fatal"].agg(rows="size", fatal="sum")
-    limits = groups["value"].agg(["min", "max"]).to_numpy()
-    return table.set_axis([_level_name(channel, *pair) for pair in limits])
+    level, names = named_levels(channel, values, _MOST_LEVELS, _BINS, _LEAST_ROWS)
+    table = pd.Series(windows.target).groupby(level).agg(rows="size", fatal="sum")
+    return table.set_axis(names)
 
 
 def chi_squares(windows: Windows) -> pd.DataFrame:
@@ -93,11 +90,12 @@ def permutation_importance(test: Windows, predict: Callable[[Windows], np.ndarra
         scores = predict(replace(test, values=inputs, ends=rows, firsts=rows))[:, 1]
         return float(average_precision_score(test.target, scores))
 
-    factors = np.array([_TOGETHER.get(c.name, c.name) for c in test.signals.channels])
+    factors = np.array([_TOGETHER.get(c.name, c.column) for c in test.signals.channels])
     whole, losses = precision(values), {}
+    repeats = min(_MOST_REPEATS, _PERMUTED_ROWS // len(test))
     for factor in dict.fromkeys(factors.tolist()):
         shuffled = (
-            np.where(factors == factor, random.permutation(values), values) for _ in range(_REPEATS)
+            np.where(factors == factor, random.permutation(values), values) for _ in range(repeats)
         )
         losses[factor] = whole - float(np.mean([precision(inputs) for inputs in shuffled]))
     caption = (
@@ -189,11 +187,3 @@ def cluster_map(windows: Windows, centres: Sequence[tuple[float, float]]) -> lis
     axes.set_aspect(1 / max(0.1, np.cos(np.radians(np.mean(centres, axis=0)[0]))))
     caption = "The clusters that k-means found among the training places, each with its fatal rate."
     return [Figure("Map of the clusters", caption, drawing)]
-
-
-def _level_name(channel: Channel, low: float, high: float) -> str:
-    if np.isnan(low):
-        return "(missing)"
-    if channel.categories is not None:
-        return channel.categories[int(low)] if low < _MOST_LEVELS else "(others)"
-    return f"{low:.4g}" if low == high else f"{low:.4g} to {high:.4g}"

@@ -1,0 +1,1 @@
+"""Why accidents were fatal, and where: what a model of `lethality` tells beyond its scores."""
