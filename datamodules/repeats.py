@@ -72,6 +72,15 @@ def accident_numbers(table: Table, when: Sequence[str]) -> tuple[np.ndarray | No
     return accidents, [name for name in keys if name in codes and codes[name].max() >= 0.9 * count]
 
 
+def numbered_by_id(table: Table, name: str, when: Sequence[str]) -> np.ndarray | None:
+    """For each row, the number of its id at its time. None: too few different ids to trust."""
+    ids = _codes(table, name)
+    if ids.max() + 1 < _MANY_VALUES * len(table):
+        return None
+    known = np.where(ids < 0, -1 - np.arange(len(table)), ids)
+    return _numbered([known, *(_codes(table, other) for other in when)])
+
+
 def _codes(table: Table, name: str) -> np.ndarray:
     """A number for each different cell, and -1 for an empty one."""
     if _ANY_ID.fullmatch(name):

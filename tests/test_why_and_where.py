@@ -2,6 +2,7 @@
 
 import base64
 import html
+import io
 import json
 import re
 from collections import Counter
@@ -17,6 +18,7 @@ import zoo
 from datamodules.sources import build_source
 from zoo.cli import main
 from zoo.inference.accidents.hot_spots import blend, overdispersion
+from zoo.runs.ready_models import ReadyRecipe
 
 
 def table(rows, seed=1):
@@ -131,6 +133,7 @@ def test_one_bad_night_makes_no_hot_spot_and_a_deadly_place_does(model):
 def test_an_accident_counts_once_however_often_it_is_given(model):
     rows = table(1000)
     once = model.hot_spots(rows)
+    pd.testing.assert_frame_equal(model.hot_spots(pd.concat([rows, rows])), once)
     pd.testing.assert_frame_equal(model.hot_spots(rows[:700], rows[400:]), once)
     pd.testing.assert_frame_equal(
         model.hot_spots(rows.loc[rows.index.repeat(rows["people"])]), once
@@ -194,3 +197,16 @@ def test_other_models_give_hot_spots_but_no_contributions(roadzoo):
     assert "learned from this very table" in page
     refusal = roadzoo("predict", "run/model", "t.csv", "--format", "contributions").refusal()
     assert "Only boosting" in refusal
+
+
+def test_the_ready_model_knows_brazil_and_refuses_other_tables(roadzoo):
+    rows = pd.read_csv(io.StringIO(ReadyRecipe.read("lethality").sample), sep=";", dtype=str)
+    ready = zoo.load("lethality")
+    found = ready.predict(rows)
+    assert found["score"][0] > 0.3 > 0.03 > found["score"][1]
+    assert found["raised_by"][0].startswith("kind of accident: colisão frontal")
+    assert ready.predict(rows.assign(br="BR-" + rows["br"].str.zfill(4))).equals(found)
+    table(50).add_prefix("crash_").to_csv("other.csv", index=False)
+    assert "no table of Brazil" in roadzoo("predict", "lethality", "other.csv").refusal()
+    with pytest.raises(zoo.UserError, match="Train one on this region"):
+        ready.predict(rows.assign(latitude="48,8", longitude="2,3"))

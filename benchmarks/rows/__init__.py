@@ -16,7 +16,7 @@ ROWS = {
     "recurrence": "recurrence plots beside pyts",
     "prediction": "an hour of phone data, and one streamed window, beside pyts and timm",
     "impact": "classifying an impact beside aeon",
-    "hot_spots": "Brazil's hot spots beside raw counts, three months later",
+    "lethality": "France's linked tables, Brazil's hot spots, and a million accidents",
     "reading": "tables beside pandas",
     "sweep": "nine trials beside nine separate runs",
     "interfaces": "every command and Python call, at the usual size and ten times it",

@@ -74,7 +74,7 @@ def require_sound(
         if len(known) < _LEAST_ROWS or channel.name in _CALENDAR:
             continue
         if channel.categories is not None:
-            closed = len(channel.categories) <= _CLOSED_VOCABULARY and seen.unseen < 0.1
+            closed = seen.unseen < (0.1 if len(channel.categories) <= _CLOSED_VOCABULARY else 0.01)
             if closed and (known < 0).mean() > 0.8:
                 raise UserError(
                     f"{where} writes {channel.name} in other words or codes than the training "

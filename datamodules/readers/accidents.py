@@ -22,7 +22,7 @@ from datamodules.readers import accident_headers, linked, outcomes, places
 from datamodules.readers.linked import Joined, Layout
 from datamodules.recognition import Guess
 from datamodules.recordings import CATEGORY, Categories, Dataset, Notes, Recording
-from datamodules.repeats import accident_numbers
+from datamodules.repeats import accident_numbers, numbered_by_id
 from datamodules.sources import Reader
 from datamodules.tables import dates as calendar
 from datamodules.tables.cells import Table
@@ -286,10 +286,14 @@ class Accidents(Reader):
         yield self._to_predict(self._join([table], table.where, notes, training=False), notes)
 
     def _to_predict(self, table: Joined, notes: Notes) -> Recording:
-        rows = self.records(table, notes)
-        if any(len(table.columns[name].unique()) == len(table) for name in self._ids(table)):
-            return rows
-        return _numbered(rows, self._accidents(table)[0], "counted once in totals", notes)
+        """Folds keep together what may be one accident. Totals trust an id, if there is one."""
+        ids = [] if self.key else self._ids(table)
+        when = [name for name in (DATE, "time") if name in table]
+        accidents = numbered_by_id(table, ids[0], when) if ids else None
+        accidents = self._accidents(table)[0] if accidents is None else accidents
+        if accidents is not None and accidents.max() == len(table) - 1:
+            accidents = None
+        return _numbered(self.records(table, notes), accidents, "counted once in totals", notes)
 
     def records(self, table: Joined, notes: Notes, training: bool = False) -> Recording:
         def counted(name: str, values: np.ndarray, cells: Categories | None = None) -> np.ndarray:

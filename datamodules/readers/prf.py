@@ -1,5 +1,6 @@
 """The Brazilian federal highway police's files, with a row for each accident or for each person."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from datamodules.readers.accidents import DATE, INJURY, OUTCOME, PLACE, Accidents, ColumnValues
+from datamodules.readers.outcomes import spelling
 from datamodules.recognition import Fit, Guess
 from datamodules.recordings import Categories, Notes
 from datamodules.tables.cells import Table
@@ -49,6 +51,12 @@ class Prf(Accidents):
 
     def _numbers(self, table: Table, name: str, small: bool = True) -> np.ndarray:
         return super()._numbers(table, name, small=True)
+
+    def _categories(self, table: Table, name: str) -> Categories:
+        """The highway 40 is also written 040 and BR-040."""
+        if name != "br":
+            return super()._categories(table, name)
+        return table.categories(name, lambda cell: re.sub(r"^(br\W*)?0*(?=\d)", "", spelling(cell)))
 
     def _extra(self, table: Table) -> ColumnValues:
         """The worst injury among the survivors."""
