@@ -24,7 +24,8 @@ from zoo.tasks import Prepared
 from zoo.tasks.scoring import point_scores, with_missed
 
 TUNED, START, ALL = "fine-tuned", "starting model", 0
-_SIZES = (1, 2, 4, 8, ALL)
+_SIZES = (2, 1, 4, 8, ALL)
+_RIVALS = ["boosting", "rocket", "the default"]  # of fine-tuning, on many draws of two groups
 _DRAWS, _DRAWS_OF_TWO = 3, 10
 _MOST_TRAINING, _MOST_TEST, _RUN = 6000, 2400, 30  # windows; they are thinned in runs of `_RUN`
 
@@ -56,19 +57,19 @@ STUDIES = {
 
 
 def measure(options: Options) -> Iterator[Table]:
-    tasks = [task for task in STUDIES if task in options.tasks]
+    tasks = [t for t in STUDIES if t in options.tasks or (t == "modes" and "vru" in options.tasks)]
     scores = pd.DataFrame([row for task in tasks for row in _scores(task, options)])
     if not options.dry and len(tasks) == len(STUDIES):
-        _draw(scores).savefig(ROOT / "docs" / "transfer.png", dpi=90)
+        _draw(scores[scores["draw"] < _DRAWS]).savefig(ROOT / "docs" / "transfer.png", dpi=90)
     rows = []
     for task, of_task in scores[scores["groups"] == 2].groupby("task", sort=False):
         means = of_task.groupby("method")["score"].mean()
-        scratch = means[["boosting", "rocket", "random weights"]]
+        scratch = means.filter(_RIVALS)
         rows.append(
             {
                 "two labelled groups": f"`{task}`, {STUDIES[str(task)].metric}",
                 "best from scratch": f"{scratch.max():.3f} ({scratch.idxmax()})",
-                **{name: f"{means[name]:.3f}" for name in ("ImageNet", "Chronos", START, TUNED)},
+                **{name: f"{means[name]:.3f}" for name in (START, TUNED)},
                 "errors against scratch": f"{(1 - means[TUNED]) / (1 - scratch.max()):.2f}",
             }
         )
@@ -83,6 +84,7 @@ def _scores(task: str, options: Options) -> Iterator[dict[str, object]]:
         TUNED: ["model=finetune"],
         "boosting": ["model=boosting"],
         "rocket": ["model=rocket"],
+        "the default": ["model=best"],
         "random weights": [f"model={study.backbone}", "model.weights=none"],
         "ImageNet": [f"model={study.backbone}"],
         "Chronos": ["model=chronos"],
@@ -92,7 +94,9 @@ def _scores(task: str, options: Options) -> Iterator[dict[str, object]]:
             continue
         prepared: dict[tuple[str, ...], Prepared] = {}
         for size in _SIZES:
-            few = size == 2 and method in (TUNED, "boosting", "rocket")
+            if method == "the default" and size != 2:
+                continue
+            few = size == 2 and method in (TUNED, *_RIVALS)
             draws = _DRAWS_OF_TWO if few or options.full else _DRAWS
             for draw in range(draws if size or len(study.layouts) > 1 else 1):
                 test, *unseen = layout = study.layouts[draw % len(study.layouts)]
@@ -113,7 +117,7 @@ def _scores(task: str, options: Options) -> Iterator[dict[str, object]]:
                     kept.parent.mkdir(parents=True, exist_ok=True)
                     kept.write_text(json.dumps(found))
                 for name, score in json.loads(kept.read_text()).items():
-                    row = {"task": task, "groups": size or len(order), "score": score}
+                    row = {"task": task, "groups": size or len(order), "draw": draw, "score": score}
                     yield row | {"method": method if name == "model" else name}
 
 
@@ -167,7 +171,9 @@ def _draw(scores: pd.DataFrame) -> matplotlib.figure.Figure:
     figure = matplotlib.figure.Figure(figsize=(10, 7), layout="constrained")
     for axes, (task, study) in zip(figure.subplots(2, 2).flat, STUDIES.items(), strict=True):
         of_task = scores[scores["task"] == task]
-        for method, rows in of_task.groupby("method", sort=False):
+        for method, rows in of_task[of_task["method"] != "the default"].groupby(
+            "method", sort=False
+        ):
             each = rows.groupby("groups")["score"].agg(["mean", "sem"]).fillna(0)
             style = ":" if method == START else "o-"
             axes.errorbar(each.index, each["mean"], each["sem"], fmt=style, label=method, ms=4)

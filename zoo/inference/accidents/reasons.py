@@ -12,6 +12,7 @@ from datamodules.windows import COUNT, PART, Channel, Windows
 from zoo.classifiers.boosting import Boosting
 from zoo.encoders.columns import RowFeatures
 from zoo.estimators.encoded import Encoded
+from zoo.estimators.finetune import Finetune
 from zoo.estimators.tabular import Tabular
 from zoo.inference.accidents.factors import DERIVED, Factor, factors_of, reader_of
 from zoo.inference.pipeline import Pipeline
@@ -56,7 +57,7 @@ def with_contributions(
 
 def _trees(model: Pipeline) -> tuple[Boosting, np.ndarray] | None:
     """The model's boosting, and the channel of each of its features. None: it is another kind."""
-    estimator = model.estimator
+    estimator = model.estimator.inner if isinstance(model.estimator, Finetune) else model.estimator
     if not (isinstance(estimator, Tabular) and isinstance(estimator.classifier, Boosting)):
         return None
     channels: list[int] = []
