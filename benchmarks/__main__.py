@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep scored runs, to resume")
     parser.add_argument("--dry", action="store_true", help="print the tables, and write none")
     parser.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="for training and gpu"
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="for training, busy and gpu"
     )
     given = parser.parse_args()
     if unknown := [row for row in given.rows if row not in ROWS]:

@@ -81,6 +81,12 @@ def versus(work: str, ours: Timing, peer: str, theirs: Timing) -> dict[str, str]
     return dict(zip(("work", "roadzoo", "peer", "ratio"), cells, strict=True))
 
 
+def slowdown(work: str, ours: Timing, base: str, theirs: Timing) -> dict[str, str]:
+    """A row of a table in which less is better."""
+    cells = work, str(ours), f"{base}: {theirs}", f"{ours.seconds / theirs.seconds:.2f}"
+    return dict(zip(("work", "roadzoo", "against", "times as long"), cells, strict=True))
+
+
 @dataclass(frozen=True)
 class Cost:
     seconds: float

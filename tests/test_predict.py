@@ -165,3 +165,12 @@ def test_prediction_imports_no_lightning(network_run, study):
     modules = imported_by("predict", network_run / "model", study / "HundredCar_Public_8000.txt")
     assert "timm" in modules
     assert not modules & {"lightning", "matplotlib", "hydra"}
+
+
+def test_a_phone_model_needs_no_timm(roadzoo, tmp_path):
+    few = "task=vru", "data.people=5", "data.minutes=0.1"
+    quick = "model.weights=none", "trainer.max_epochs=1", "output_dir=run"
+    assert roadzoo("train", *few, *quick).code == roadzoo("simulate", *few, "--out", "d").code == 0
+    modules = imported_by("predict", tmp_path / "run/model", tmp_path / "d")
+    assert "zoo.networks.resnet" in modules
+    assert not modules & {"timm", "torchvision", "torch._dynamo"}

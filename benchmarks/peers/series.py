@@ -1,12 +1,10 @@
 """aeon's MiniRocket and dynamic time warping."""
 
 import timeit
-from functools import partial
 
 import numpy as np
 from aeon.classification.convolution_based import MiniRocketClassifier
 from aeon.classification.distance_based import KNeighborsTimeSeriesClassifier
-from aeon.distances import dtw_pairwise_distance
 from aeon.transformations.collection.convolution_based import MiniRocket
 from scipy import linalg, special
 from sklearn.preprocessing import StandardScaler
@@ -52,22 +50,6 @@ def nearest_by_dtw(problem: Problem) -> Scores:
         model.fit(windows[:train], problem.target[:train]).predict_proba(windows[train:known]),
         model.fit(windows[:known], problem.target).predict_proba(windows[known:]),
     )
-
-
-def time_templates(frames: np.ndarray, templates: np.ndarray) -> tuple[list[float], np.ndarray]:
-    """The impact paper's ratio rule, a frame at a time: seconds for each, and its nearest."""
-
-    def classify(frame: np.ndarray) -> int:
-        pairs = zip(frame, by_channel, strict=True)
-        distances = np.sqrt(
-            [dtw_pairwise_distance(channel[None], kept)[0] for channel, kept in pairs]
-        )
-        return int(np.square(distances / distances.max(axis=1, keepdims=True)).sum(0).argmin())
-
-    by_channel = np.ascontiguousarray(templates.swapaxes(0, 1), float)
-    frames = np.ascontiguousarray(frames, float)
-    nearest = np.array([classify(frame) for frame in frames])  # compiles, too
-    return [timeit.timeit(partial(classify, frame), number=1) for frame in frames], nearest
 
 
 def time_minirocket(*arrays: np.ndarray) -> tuple[list[float], list[float]]:

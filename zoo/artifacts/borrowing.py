@@ -12,10 +12,7 @@ from datamodules.errors import UserError
 from zoo.artifacts.manifest import Borrowed, Manifest, file_sha256
 from zoo.estimators import Node
 from zoo.networks.weight_files import read_weights
-from zoo.runtime.process import without
-
-with without("wandb"):  # which timm looks for
-    from zoo.networks.weights import check_name, find_weights
+from zoo.networks.weights import check_name, find_weights
 
 Tensors = Mapping[str, torch.Tensor]
 

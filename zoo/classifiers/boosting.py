@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from datamodules.settings import Component
 from zoo.classifiers import FeatureModel, Labelled
 from zoo.classifiers.trees import Trees
 from zoo.runtime.context import Context
+from zoo.runtime.devices import threads_for_small_steps
 from zoo.runtime.process import without
 
 try:
@@ -28,6 +29,7 @@ except OSError as error:
 
 
 _TREES = "trees.txt"
+_MANY_ROWS = 300_000
 _PATIENCE, _ROUNDS_A_STEP = 50, 25
 
 
@@ -168,6 +170,8 @@ class Boosting(FeatureModel):
         return f"Gradient boosting with {self.booster.num_trees()} trees"
 
     def _parameters(self, rows: int, seed: int) -> dict[str, Any]:
+        with threads_for_small_steps() if rows < _MANY_ROWS else nullcontext():
+            threads = _threads()
         return {
             "objective": {0: "l2", 2: "binary"}.get(self.classes, "multiclass"),
             "num_class": self.classes if self.classes > 2 else 1,
@@ -182,7 +186,7 @@ class Boosting(FeatureModel):
             "seed": seed,
             "deterministic": True,
             "force_col_wise": True,
-            "num_threads": _threads(),
+            "num_threads": threads,
             "verbose": -1,
         }
 

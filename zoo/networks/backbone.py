@@ -5,12 +5,9 @@ from pathlib import Path
 from pydantic import PositiveInt, field_validator
 
 from zoo.encoders import MapEncoder
+from zoo.networks.pretrained import Pretrained
 from zoo.networks.transfer import Transfer
-from zoo.runtime.process import without
-
-with without("wandb"):  # which timm looks for
-    from zoo.networks.pretrained import Pretrained
-    from zoo.networks.weights import check_name, find_weights, licence
+from zoo.networks.weights import check_name, find_weights, licence
 
 
 class Backbone(Transfer):

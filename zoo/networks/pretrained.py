@@ -2,15 +2,14 @@
 
 from typing import Any, Self
 
-import timm
 import torch
-import torchvision
 from torch import nn
 
 from datamodules.errors import UserError
+from zoo.networks import resnet
 from zoo.networks.stages import PLAIN_FAMILIES, other_blocks
 from zoo.networks.weight_files import read_weights
-from zoo.networks.weights import TORCHVISION, check_name, find_weights
+from zoo.networks.weights import TORCHVISION, check_name, find_weights, imported_timm
 
 _ENLARGEMENTS = (1, 2, 4, 8)
 
@@ -77,8 +76,12 @@ class Pretrained:
 
     def _create(self, **options: Any) -> Any:
         if self.name in TORCHVISION:
+            import torchvision
+
             return torchvision.models.get_model(self.name)
-        return timm.create_model(self.name, num_classes=0, **self._options, **options)
+        if self.name == resnet.NAME:
+            return resnet.ResNet()
+        return imported_timm().create_model(self.name, num_classes=0, **self._options, **options)
 
     @torch.no_grad()
     def _fit_to(self, size: tuple[int, int]) -> tuple[torch.Size, int]:
@@ -118,6 +121,6 @@ def _materialise(kept: nn.Module) -> None:
 
 
 def _size_options(network: Any, size: tuple[int, int]) -> dict[str, Any]:
-    if type(network) is timm.models.VisionTransformer:
+    if type(network) is imported_timm().models.VisionTransformer:
         return {"dynamic_img_size": True, "dynamic_img_pad": True}
     return {"img_size": size} if network.pretrained_cfg.get("fixed_input_size") else {}

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, cast
 
-import timm
 import torch
 from torch import nn
+
+from zoo.networks.weights import imported_timm
 
 Stages = list[list[nn.Module]]
 
@@ -62,7 +63,7 @@ def other_blocks(
     network: Any, keep: int | None, size: tuple[int, int]
 ) -> tuple[list[nn.Module], int]:
     """The kept blocks of any other timm network, ending in feature maps; and its stage count."""
-    if type(network) is timm.models.VisionTransformer:
+    if type(network) is imported_timm().models.VisionTransformer:
         depth = len(network.blocks) * (keep or _TRANSFORMER_STAGES) // _TRANSFORMER_STAGES
         rows = network.patch_embed.dynamic_feat_size(size)[0]
         ending = _TokensToMaps(network.norm, network.num_prefix_tokens, rows)

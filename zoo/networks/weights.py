@@ -1,20 +1,31 @@
 """The image networks that can be named, and where their ImageNet weights come from."""
 
 from pathlib import Path
+from typing import Any
 
-import timm
 import torch
 
 from datamodules.errors import UserError
+from zoo.networks import resnet
 from zoo.networks.weight_files import from_hub, local_file, unreachable
+from zoo.runtime.process import without
 
 # timm lacks these. Each is torchvision's network of that name, with these weights.
 TORCHVISION = dict.fromkeys(["alexnet", "squeezenet1_1", "shufflenet_v2_x1_0"], "IMAGENET1K_V1")
 
 
+def imported_timm() -> Any:
+    """Only when it is needed, since that takes as long as importing torch."""
+    with without("wandb"):  # which timm looks for
+        import timm
+    return timm
+
+
 def check_name(name: str) -> None:
     """timm would follow a name such as `hf-hub:...` to a stranger's config."""
-    architecture, _, tag = name.partition(".")
+    if name == resnet.NAME:
+        return
+    timm, (architecture, _, tag) = imported_timm(), name.partition(".")
     known = timm.is_model(architecture) and (not tag or name in timm.list_pretrained(name))
     if not known and name not in TORCHVISION:
         raise UserError(f"timm has no network {name!r}. See timm.list_pretrained().")
@@ -26,7 +37,7 @@ def licence(name: str, published: bool) -> str:
     if name in TORCHVISION:
         terms = "torchvision, whose code is under BSD-3-Clause"
     else:
-        stated = getattr(timm.get_pretrained_cfg(name), "license", None)
+        stated = getattr(imported_timm().get_pretrained_cfg(name), "license", None)
         terms = f"timm, which gives their licence as {stated or 'not stated'}"
     return f"The weights of {name} come from {terms}. ImageNet's own terms allow research use."
 
@@ -37,7 +48,9 @@ def find_weights(name: str, weights: str) -> Path:
         return local_file(name, weights, "imagenet")
     if name in TORCHVISION:
         return _from_torchvision(name)
-    if not (repository := getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None)):
+    if name == resnet.NAME:
+        return from_hub(name, f"timm/{name}")
+    if not (repository := getattr(imported_timm().get_pretrained_cfg(name), "hf_hub_id", None)):
         raise UserError(f"timm has no weights for {name}. Set model.weights=FILE or none.")
     return from_hub(name, repository)
 

@@ -85,6 +85,20 @@ def gains_from_bfloat16(device: torch.device) -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
+@contextmanager
+def threads_for_small_steps() -> Iterator[None]:
+    """Half of them: such work gains little from more, and loses much if another program runs.
+
+    The number must not follow the load, since it changes how sums are rounded.
+    """
+    before = torch.get_num_threads()
+    torch.set_num_threads(max(1, before // 2))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def seed_torch(seed: int, device: torch.device) -> None:
     """Only the generators that are in use: `torch.manual_seed` seeds those of every device."""
     torch.default_generator.manual_seed(seed)

@@ -24,6 +24,10 @@ def prepare_process() -> None:
     # garbage again and again, and once more at the end: a third of a short command's time.
     gc.set_threshold(100_000, 20, 100)
     atexit.register(gc.freeze)
+    if "OMP_WAIT_POLICY" not in os.environ:
+        # An idle OpenMP thread spins for milliseconds, and on a busy machine it takes the core
+        # from the thread that it waits for. A short spin still bridges torch's operations.
+        os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     # Matplotlib announces its font cache, and the Hub asks for a token that nothing here needs.
     for library in ("matplotlib", "huggingface_hub.utils._http"):
         logging.getLogger(library).setLevel(logging.ERROR)

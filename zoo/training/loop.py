@@ -4,7 +4,7 @@ import copy
 import logging
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from datamodules.windows import Windows
 from zoo.networks import Network
 from zoo.networks.blocks import channels_last
 from zoo.runtime.context import Context
+from zoo.runtime.devices import threads_for_small_steps
 from zoo.runtime.process import quiet_loggers
 from zoo.training import callbacks, distributed
 from zoo.training.data import WindowsData
@@ -26,6 +27,7 @@ from zoo.training.module import NetworkModule
 from zoo.training.settings import TrainingPlan
 
 History = dict[str, list[float]]
+_SMALL_PARAMETERS = 1_000_000
 
 
 def train_network(
@@ -52,7 +54,8 @@ def train_network(
     def fit(epochs: int, context: Context) -> History:
         network.reduce_precision(plan.reduced)
         module = module_class.around(network, plan.training, description)
-        history = _fit(module, data, epochs, plan, context)
+        with threads_for_small_steps() if _is_small(network) else nullcontext():
+            history = _fit(module, data, epochs, plan, context)
         network.reduce_precision(False)
         return history
 
@@ -71,6 +74,11 @@ def train_network(
                 replace(context, logger=None),
             )
     return history
+
+
+def _is_small(network: Network) -> bool:
+    size = sum(parameter.numel() for parameter in network.trained.parameters())
+    return size < _SMALL_PARAMETERS and not network.backbone_parameters()
 
 
 def _fit(
