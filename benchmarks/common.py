@@ -91,6 +91,7 @@ def slowdown(work: str, ours: Timing, base: str, theirs: Timing) -> dict[str, st
 class Cost:
     seconds: float
     peak_gb: float  # on Linux never less than the caller's own, so call from a small process
+    processor_s: float  # of all its processes together
 
 
 class Failed(SystemExit):
@@ -108,4 +109,5 @@ def command(*arguments: object, module: str = "zoo") -> Cost:
         if process.returncode:
             said.seek(0)
             raise Failed(f"Failed: {' '.join(line)}\n{said.read()[-1000:]}")
-    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+    peak_gb = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return Cost(seconds, peak_gb, usage.ru_utime + usage.ru_stime)

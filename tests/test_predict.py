@@ -173,4 +173,4 @@ def test_a_phone_model_needs_no_timm(roadzoo, tmp_path):
     assert roadzoo("train", *few, *quick).code == roadzoo("simulate", *few, "--out", "d").code == 0
     modules = imported_by("predict", tmp_path / "run/model", tmp_path / "d")
     assert "zoo.networks.resnet" in modules
-    assert not modules & {"timm", "torchvision", "torch._dynamo"}
+    assert not modules & {"timm", "torchvision", "torch._dynamo", "sympy"}

@@ -18,6 +18,8 @@ def measure(_: Options) -> Iterator[Table]:
         for hours in (100, 1000):
             logs, out = driving(Path(temporary), hours), f"{temporary}/{hours}/"
             cost = command("predict", run / "model", logs, "--out", out, "--workers", 2)
-            shown = f"{hours:,}", duration(cost.seconds), f"{cost.peak_gb:.2f} GB"
-            rows.append(dict(zip(("hours", "time", "largest process"), shown, strict=True)))
+            shown = f"{hours:,}", duration(cost.processor_s), f"{cost.peak_gb:.2f} GB"
+            rows.append(
+                dict(zip(("hours", "processor time", "largest process"), shown, strict=True))
+            )
     yield Table("archive", rows, machine())

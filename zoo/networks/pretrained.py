@@ -115,7 +115,8 @@ def _is_plain(module: nn.Module) -> bool:
 
 def _materialise(kept: nn.Module) -> None:
     """Only the kept blocks are ever given memory: VGG's dense layers alone are half a gigabyte."""
-    for module in kept.to_empty(device="cpu").modules():
+    # `to_empty` would do, but from the meta device it imports SymPy, which takes half a second.
+    for module in kept._apply(lambda own: torch.empty(own.shape, dtype=own.dtype)).modules():
         if isinstance(module, nn.Conv2d | nn.BatchNorm2d | nn.Linear):
             module.reset_parameters()
 
