@@ -134,8 +134,13 @@ def test_recurrence_measures_feed_boosting(roadzoo):
     assert scores("run")["model"] > 0.7
 
 
-def test_the_forest_learns_only_from_scores_of_unseen_groups(tmp_path, monkeypatch):
-    config, data = prepared([*PEOPLE, "model=boosting", "stack=forest"])
+@pytest.mark.parametrize(("people", "trainings"), [(10, 4), (4, 3)])
+def test_the_forest_learns_only_from_scores_of_unseen_groups(
+    tmp_path, monkeypatch, people, trainings
+):
+    """With three people to learn from, one part of the cross-fitting is the last training."""
+    few = ["task=vru", f"data.people={people}", "data.minutes=0.1", "split.folds=4"]
+    config, data = prepared([*few, "model=boosting", "stack=forest"])
     fits = []
 
     def fit(self, train, validation, context):
@@ -145,7 +150,8 @@ def test_the_forest_learns_only_from_scores_of_unseen_groups(tmp_path, monkeypat
     monkeypatch.setattr(Tabular, "fit", fit)
     estimator_for(config).fit(data.train, data.validation, Context(tmp_path, 0))
     assert all(not train & held_out for train, held_out in fits)
-    held_out = sorted(group for _, groups in fits[:-1] for group in groups)
+    assert len(fits) == trainings
+    held_out = sorted(group for _, groups in fits[:3] for group in groups)
     assert held_out == sorted(data.groups.train + data.groups.validation)
 
 

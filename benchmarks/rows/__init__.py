@@ -11,6 +11,8 @@ ROWS = {
     "checks": "real recordings that are refused, sound and spoilt",
     "training": "whole B4, and the headline command, beside the plain loop",
     "vru": "the vru command beside tsai",
+    "modes": "the diary on unseen sources, beside the peers",
+    "stacks": "the VRU paper's stacks and its recipe",
     "arrays": "zoo.Classifier beside MiniRocket",
     "transfer": "the score against the labelled groups, with and without transfer",
     "prediction": "an hour of phone data, and one streamed window, beside pyts and timm",

@@ -75,14 +75,19 @@ class Stacked(Estimator):
         if not train.classes:
             raise UserError("stack=forest needs a task with classes. Use stack=mean.")
         # The forest must learn how the bases behave on groups that they were not fitted on.
-        parts = []
-        if validation.index["group"].nunique() < options.min_groups:
+        parts, groups = [], set(validation.index["group"])
+        uses_last = len(groups) >= options.min_groups
+        if not uses_last:
             for fold, (inner, held_out) in enumerate(_cross(train.join(validation), options.folds)):
+                if set(held_out.index["group"]) == groups:  # the last training is this very one
+                    uses_last = True
+                    continue
                 context.progress.say(f"Scores for the forest, part {fold + 1}:")
                 quiet = replace(context, final=False)
                 parts.append((self._unseen(inner, held_out, quiet, f"part{fold}"), held_out))
         last = self._unseen(train, validation, context, "final")  # leaves the bases that are kept
-        parts = parts or [(last, validation)]
+        if uses_last or not parts:
+            parts.append((last, validation))
         # The validation scores come from forests that have not seen those groups either.
         scores, folds = np.empty((len(last), train.classes)), _folds(validation, options.folds)
         for rows in (folds == number for number in np.unique(folds)):

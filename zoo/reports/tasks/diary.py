@@ -12,7 +12,7 @@ from datamodules.recordings import Recording
 from zoo.reports.predictions import Gathered, Predicted, PredictionPage
 from zoo.tasks.trips import Trips
 
-# Told apart with any colour blindness. Vulnerable modes are warm or green, and the others cool.
+# Vulnerable modes are warm or green, and the others cool.
 _LOOKS = {
     "still": ("still", "#b9c0c9"),
     "walk": ("walk", "#e69f00"),
@@ -55,6 +55,8 @@ class Trip:
 def duration(seconds: float) -> str:
     if seconds < 59.5:
         return f"{seconds:.0f} s"
+    if seconds < 597:
+        return f"{seconds / 60:.1f} min"
     hours, minutes = divmod(round(seconds / 60), 60)
     return f"{hours:,} h {minutes} min" if hours else f"{minutes} min"
 
