@@ -87,6 +87,15 @@ def test_no_outcome_of_a_person_is_an_input_even_if_it_is_named(run):
     assert found.notes["column ward left out: it tells a person's own outcome"] == 1
 
 
+def test_a_column_that_is_filled_in_only_for_bad_accidents_is_a_leak(roadzoo):
+    made = tables()
+    persons, random = made["persons"], np.random.default_rng(0)
+    bad = (persons["state"] == "dead") | (random.random(len(persons)) < 0.1)
+    persons["seat"] = pd.Series(random.choice(list("abcd"), len(persons))).where(bad)
+    said = roadzoo("train", *QUICK, *AS_TYPED, f"data.path={write('t', made)}").refusal()
+    assert "by where seat is missing" in said
+
+
 def test_a_model_reads_new_tables_under_other_names_and_without_outcomes(roadzoo, run):
     new, model = tables(300, seed=1), zoo.load(run / "model")
     whole = model.predict(write("whole", new))
@@ -116,6 +125,14 @@ def test_tables_that_do_not_fit_together_are_refused_or_get_no_score(roadzoo, ru
     found = zoo.load(run / "model").predict(partly)
     assert found["score"].isna().tolist() == [row < 40 for row in range(100)]
     assert found["problem"][0] == "a linked table has no row of it"
+
+
+def test_sums_below_the_accidents_are_none_and_a_forgotten_key_is_suggested(roadzoo):
+    made = tables(100)
+    made["crashes"].loc[100] = ["", "dark: 48%"]
+    assert len(read(write("t", made), **OWN).recordings[0].time_s) == 100
+    alone = read("t", columns={"outcome": "state"}, fatal=["dead"])
+    assert alone.notes["tables left out that data.key=Ref might join"] == 1
 
 
 def test_numbers_that_start_again_each_year_need_the_year_in_the_key(roadzoo):
@@ -243,6 +260,7 @@ def test_the_ordnance_survey_s_worked_example(columns, given):
         ({"at": ["POINT (651409 313177)"]}, POINT, "data.crs=EPSG"),
         ({"x": [651409], "y": [313177]}, GRID | {"crs": "britain"}, "no coordinate system"),
         ({"x": [6862000], "y": [652000]}, GRID | {"crs": "EPSG:2154"}, "not swapped"),
+        ({"x": ["651.409"], "y": ["313.177"]}, GRID | {"crs": "EPSG:27700"}, "thousands"),
         ({"x": [1.7], "y": [52.6]}, GRID | {"crs": "EPSG:27700"}, "do not fit"),
     ],
 )

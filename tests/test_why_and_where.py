@@ -174,6 +174,7 @@ def test_the_page_opens_with_five_sentences_and_the_map(roadzoo, folder):
     assert "associations" in sentences[4]
     assert page.index("</ul>") < page.index("<img") < page.index("<h2") < page.index("precision")
     assert "<B>" not in page
+    assert "km 7.5 to 8" in page.partition("Deadlier than their")[2].partition("</tr>\n</tbody>")[0]
     assert not re.search(r'(src|href)="(?!data:)|<script', page)
     held = re.search(r'download="hot_spots.geojson" href="[^,]*,([^"]*)"', page)[1]
     assert json.loads(base64.b64decode(held))["features"][0]["properties"]["deaths"] == 10

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import zoo
-from benchmarks.common import Options, command, duration, machine
+from benchmarks.common import Options, command, machine
 from benchmarks.pages import Table
 from benchmarks.protocol import PROTOCOLS, real_data
 
@@ -46,10 +46,7 @@ def million(options: Options) -> Table:
         ),
         "`predict --report`": command("predict", "lethality", table, *outputs),
     }
-    rows = [
-        {"command": name, "time": duration(cost.seconds), "memory": f"{cost.peak_gb:.1f} GB"}
-        for name, cost in costs.items()
-    ]
+    rows = [{"command": name, "memory": f"{cost.peak_gb:.1f} GB"} for name, cost in costs.items()]
     return Table("million_accidents", rows, machine("lightgbm"), whole=True)
 
 

@@ -44,6 +44,7 @@ _DERIVED = ("month", "day", "weekday", "hour", "half_day", "cluster", "people_pe
 _TOTALS = ("total", "totals", "grand total", "sum", "soma", "summe", "gesamt")
 _IDENTIFIER = re.compile(r"(.*_)?(id|index|uuid|reference|row)|unnamed.*")
 _OF_A_ROW = re.compile(r"(id|num)_.*|.*_(no|nr|ref|number)")  # in a table of vehicles or persons
+_KEY = re.compile(r"(id|index|ref|reference|number|case|acc)$")
 _ID = re.compile(
     r"id|(id|num)_?(acc|accident|acidente)|(.*_)?(accident|acidente|crash|collision|case|report)"
     r"_?(record_)?(id|index|key|no|nr|num|number|ref|reference)"
@@ -518,7 +519,8 @@ class Accidents(Reader):
             return files
         roles = {plain(self.columns.get(role) or role) for role in ROLES} | {"fatal"}
         outcome = {plain(self.columns.get(OUTCOME) or OUTCOME), "fatal"}
-        headers = [set(map(plain, Head.of(file).headers)) for file in files]
+        heads = {file: Head.of(file).headers for file in files}
+        headers = [set(map(plain, heads[file])) for file in files]
         best = max(headers, key=lambda names: (bool(names & outcome), len(names & roles)))
         kept = []
         for file, names in zip(files, headers, strict=True):
@@ -526,6 +528,9 @@ class Accidents(Reader):
                 kept.append(file)
             else:
                 notes[f"table {Path(file.name).name} left out: it has other columns"] = 1
+                keys = [h for h in heads[file] if plain(h) in best and _KEY.search(plain(h))]
+                if keys:
+                    notes[f"tables left out that data.key={keys[0]} might join"] = 1
         return kept
 
     def _joined(self, path: Path, notes: Notes, training: bool) -> Joined:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from datamodules.errors import UserError
 from datamodules.recordings import Categories, Notes
 from datamodules.settings import Settings
-from datamodules.tables.cells import Table
+from datamodules.tables.cells import Table, plain_code
 from datamodules.windows import PART
 
 MOST_CODES = 64  # of a column that is counted; one with more is a number, or names single rows
@@ -60,11 +60,12 @@ class Linked:
 
     def marks_deaths(self, cells: Categories, fatal: np.ndarray) -> bool:
         """Whether some value, or having any value, occurs almost only in fatal accidents."""
+        least = np.clip((fatal == 1).sum() / 20, 5, 10)
         for codes in (cells.codes + 1, (cells.codes >= 0).astype(int)):
             pairs = np.unique(codes.astype(np.int64) * self.accidents + self.owner)
             code, accident = np.divmod(pairs, self.accidents)
             accidents, deadly = np.bincount(code), np.bincount(code, fatal[accident] == 1)
-            if ((deadly >= 0.9 * accidents) & (deadly >= max(5, (fatal == 1).sum() / 20))).any():
+            if ((deadly >= 0.9 * accidents) & (deadly >= least)).any():
                 return True
         return False
 
@@ -135,7 +136,7 @@ def join(
     if (first := next(iter(layouts))) not in kinds:
         wanted = ", ".join(layouts[first].columns[:6])
         raise UserError(f"{where} holds no table of accidents, with columns such as {wanted}.")
-    accidents = stacked(kinds.pop(first), where)
+    accidents = stacked([_without_footer(table, key, notes) for table in kinds.pop(first)], where)
     keys = _keys(accidents, key)
     if len(counts := pc.value_counts(keys.drop_null())) < len(keys) - keys.null_count:
         twice = counts.filter(pc.greater(counts.field("counts"), 1))[0]["values"]
@@ -187,11 +188,19 @@ def _sorted_by_kind(
     return {kind: kinds[kind] for kind in layouts if kind in kinds}
 
 
+def _without_footer(table: Table, key: Sequence[str], notes: Notes) -> Table:
+    """People add sums below a table. Those rows have no key."""
+    keyed = np.flatnonzero(pc.utf8_length(pc.utf8_trim_whitespace(table.columns[key[-1]])))
+    rows = keyed[-1] + 1 if len(keyed) else len(table)
+    notes["closing rows without a key left out"] += int(len(table) - rows)
+    return Table(table.where, table.columns[:rows], table.headers)
+
+
 def _keys(table: Table, key: Sequence[str]) -> pa.Array:
     """Null where a part is empty. A spreadsheet may have made 007 into 7, or 7 into 7.0."""
     parts = []
     for name in key:
-        cells = pc.utf8_upper(pc.utf8_trim_whitespace(table.columns[name]))
-        cells = pc.replace_substring_regex(cells, r"^0*(\d+?)(?:\.0+)?$", r"\1")
-        parts.append(pc.if_else(pc.equal(cells, ""), None, cells))
-    return pc.binary_join_element_wise(*parts, "/").combine_chunks()
+        cells = table.categories(name, lambda cell: plain_code(cell).upper().lstrip("0") or "0")
+        rows = pa.array(cells.codes, mask=cells.codes < 0)
+        parts.append(pa.array(cells.names, pa.string()).take(rows))
+    return pc.binary_join_element_wise(*parts, "/")

@@ -42,7 +42,8 @@ def are_grades(values: Sequence[str], header: str) -> bool:
 def is_of_a_person(header: str) -> bool:
     """Whether a column of a table of persons or vehicles is named like the harm to them."""
     harm = r"injur|inj\b|\binj|wound|ferid|herid|bless|verletz|hospital|estado f[ií]sico"
-    return re.search(f"{DEATHS}|{SEVERITY}|{harm}", words(header)) is not None
+    named = words(header).replace("classifica", "")  # vehicles have a classification too
+    return re.search(f"{DEATHS}|{SEVERITY}|{harm}", named) is not None
 
 
 def meanings(

@@ -50,10 +50,11 @@ def of_grid(x: np.ndarray, y: np.ndarray, crs: str | None, where: str) -> np.nda
         width = (east - west if east > west else east - west + 360) + 2 * _MARGIN_DEGREES
         inside = (longitude - west + _MARGIN_DEGREES) % 360 <= width
     inside &= known & (latitude >= south - _MARGIN_DEGREES) & (latitude <= north + _MARGIN_DEGREES)
-    in_degrees = grid.is_projected and (np.hypot(x, y)[known] < 200).sum() > known.sum() / 2
-    if inside.sum() < known.sum() / 2 or in_degrees:
+    # Degrees, kilometres, or 350.433 with a thousands point would lie near one of the grid's axes.
+    near_axis = grid.is_projected & (np.fmin(abs(x), abs(y)) < 1000)
+    if (inside & ~near_axis).sum() < known.sum() / 2:
         raise UserError(
-            f"Most places in {where} do not fit {crs} ({grid.name}). Check data.crs, and that "
-            "easting and northing are not swapped."
+            f"Most places in {where} do not fit {crs} ({grid.name}). Check data.crs, that easting "
+            "and northing are not swapped, and that they are in its unit, without thousands marks."
         )
     return np.where(inside, [latitude, longitude], np.nan)

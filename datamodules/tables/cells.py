@@ -169,7 +169,7 @@ def plain_code(cell: str) -> str:
         return cell
     if re.fullmatch(r"[1-9]\d{0,2}(([, ]\d{3})+|\.(?!000)\d{3})", cell):
         return re.sub(r"\D", "", cell)
-    if re.fullmatch(r"\d+[.,]0+|\d[.,]\d+[eE]\+\d\d", cell):
+    if re.fullmatch(r"\d+[.,]0+|\d([.,]\d+)?[eE]\+\d\d", cell):
         return f"{Decimal(cell.replace(',', '.')).normalize():f}"
     return cell
 

@@ -21,6 +21,7 @@ from zoo.runtime.writing import write_table
 from zoo.tasks import metrics
 
 _SPOTS, _SPOTS_IN_FILES, _FACTORS, _LEVELS, _RISKIEST = 15, 1000, 6, 8, 10
+_EXCESSIVE = 5
 
 
 class AccidentPage(PredictionPage):
@@ -57,6 +58,7 @@ class AccidentPage(PredictionPage):
             ],
             "map": risk_map(accidents, shown),
             "spots": [row | {"name": _site(row)} for row in shown.to_dict("records")],
+            "excessive": _excessive(spots),
             "toll": toll,
             "lacking": lacking,
             "factors": (factors := _leading(table)),
@@ -141,6 +143,15 @@ def _site(spot: Mapping[str, Any]) -> str:
         return f"road {spot['road']}, km {spot['from_km']:g} to {spot['to_km']:g}{area}"
     north, east = spot["latitude"], spot["longitude"]
     return f"around {abs(north):.3f}°{'NS'[north < 0]} {abs(east):.3f}°{'EW'[east < 0]}{area}"
+
+
+def _excessive(spots: pd.DataFrame) -> list[dict[str, Any]]:
+    """The sites whose estimate is well above the usual, the largest excess first."""
+    if "excess_deaths" not in spots:
+        return []
+    rows = spots[spots["excess_deaths"] >= (0.2 * spots["expected_deaths"]).clip(lower=0.5)]
+    rows = rows.nlargest(_EXCESSIVE, "excess_deaths")
+    return [row | {"name": _site(row)} for row in rows.to_dict("records")]
 
 
 def _leading(table: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:

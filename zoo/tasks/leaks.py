@@ -8,7 +8,7 @@ import pandas as pd
 from datamodules.errors import UserError
 from datamodules.signals import KNOWN
 from datamodules.tables.headers import column_name
-from datamodules.windows import PART, Channel, Windows
+from datamodules.windows import COUNT, PART, Channel, Windows
 from zoo.tasks import metrics
 
 # A gain is the share of the way from a constant's average precision to 1. An honest column of a
@@ -71,20 +71,31 @@ def find_leaks(train: Windows, allowed: set[str], measured: Collection[str]) -> 
             continue
         column = train.values[:, number]
         recent = train.ends[:, None] - np.arange(max(1, train.length // 2))
-        if np.isnan(column).any():
-            missing = np.isnan(column[recent[:, : 1 + train.length // 4]]).mean(axis=1) > 0.5
+        if (absent := _absent(train, number)).any():
+            missing = absent[recent[:, : 1 + train.length // 4]].mean(axis=1) > 0.5
             if any(judge.odds_beyond(missing, *_ODDS_OF_MISSING) for judge in judges):
                 leaks[channel.column] = True
                 continue
         if channel.name in measured:
             continue
         if any(_gives_away(judge, channel, column[recent], is_table) for judge in judges):
-            leaks[channel.column] = False
+            leaks.setdefault(channel.column, False)
         elif is_table and channel.categories is None:
             numbers[channel.name] = column[train.ends]
     if leaks or len(numbers) < 2 or not judges:
         return leaks
     return {name.partition(PART)[0]: False for name in judges[0].leaking_sum(numbers)}
+
+
+def _absent(train: Windows, number: int) -> np.ndarray:
+    """Where a channel is missing. A column of a linked table is, where no code is counted."""
+    channel, channels = train.signals.channels[number], train.signals.channels
+    if channel.unit != COUNT:
+        return np.asarray(np.isnan(train.values[:, number]))
+    codes = [at for at, other in enumerate(channels) if other.column == channel.column]
+    if number != codes[0]:  # the first speaks for all
+        return np.zeros(len(train.values), bool)
+    return np.asarray(~(train.values[:, codes] > 0).any(axis=1))
 
 
 def _gives_away(judge: "_Judge", channel: Channel, recent: np.ndarray, is_table: bool) -> bool:

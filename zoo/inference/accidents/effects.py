@@ -107,7 +107,10 @@ def _terms(model: Pipeline, accidents: pd.DataFrame) -> Iterator[_Term]:
         if channel.name in DERIVED:
             continue
         if channel.unit == COUNT:
-            if _LEAST_ROWS <= (values > 0).sum() <= len(values) - _LEAST_ROWS:
+            # The commonest code, which comes first, is what the others take the place of.
+            commonest = next(other for other in every if other.column == channel.column)
+            enough = _LEAST_ROWS <= (values > 0).sum() <= len(values) - _LEAST_ROWS
+            if enough and channel is not commonest:
                 code = channel.name.partition(PART)[2]
                 yield _Term(channel, (values > 0).astype(np.int8), [f"without {code}", code])
             continue
