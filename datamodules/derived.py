@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datamodules.signals import KNOWN, LATERAL, LONGITUDINAL, RANGE, RANGE_RATE, SPEED
+from datamodules.resampling import FILTER_TICKS
+from datamodules.signals import KNOWN, LATERAL, LONGITUDINAL, RANGE, RANGE_RATE, SPEED, YAW_RATE
 from datamodules.windows import Channel, InputSpec
+
+_OTHER_TARGET_M_S = 30.0  # a range that changes faster has jumped to another vehicle
 
 
 class Formula(NamedTuple):
@@ -40,6 +43,41 @@ FORMULAS = {
     "lead_needed_braking": Formula("m/s²", (RANGE, RANGE_RATE), _needed_braking),
     "horizontal_acceleration": Formula("m/s²", (LONGITUDINAL, LATERAL), np.hypot),
 }
+
+
+def _slope(values: np.ndarray, rate_hz: float, span_s: float, most: float = np.inf) -> np.ndarray:
+    """The change a second over the last `span_s`. NaN where a step within it is above `most`."""
+    ticks = int(np.clip(round(span_s * rate_hz), 1, FILTER_TICKS))  # a stream keeps so many
+    steps = np.diff(values.astype(float), prepend=np.nan) * rate_hz
+    steps = np.append(np.full(ticks - 1, np.nan), np.where(abs(steps) <= most, steps, np.nan))
+    return np.convolve(steps, np.ones(ticks) / ticks, "valid")
+
+
+# Signals that a log may lack. These take the rate in Hz first, and look only backwards.
+ESTIMATES = {
+    LONGITUDINAL: Formula("m/s²", (SPEED,), lambda hz, speed: _slope(speed, hz, 1.0)),
+    LATERAL: Formula("m/s²", (SPEED, YAW_RATE), lambda _, speed, yaw: speed * np.radians(yaw)),
+    RANGE_RATE: Formula(
+        "m/s", (RANGE,), lambda hz, range_m: _slope(range_m, hz, 0.5, _OTHER_TARGET_M_S)
+    ),
+}
+
+
+def estimable(sensors: Collection[str]) -> list[str]:
+    """The signals that are not among these, and can be estimated from them."""
+    return [n for n, f in ESTIMATES.items() if n not in sensors and {*f.sources} <= {*sensors}]
+
+
+def from_sensors(values: np.ndarray, signals: InputSpec, sensors: Collection[str]) -> np.ndarray:
+    """(ticks, channels) values from these sensors alone. The others are estimated, or NaN."""
+    values = values.copy()
+    columns = dict(zip((channel.name for channel in signals.channels), values.T, strict=True))
+    for name in columns.keys() - {*sensors}:
+        columns[name][:] = np.nan
+    for name in columns.keys() & estimable(sensors):
+        sources = (columns[source] for source in ESTIMATES[name].sources)
+        columns[name][:] = ESTIMATES[name].compute(signals.rate_hz, *sources)
+    return values
 
 
 def derivable(numeric: Collection[str]) -> list[str]:

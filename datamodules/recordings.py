@@ -127,6 +127,7 @@ class Dataset:
 
     recordings: list[Recording]
     folds_file: Path | None = None
+    ordinary: "Dataset | None" = None  # driving in which nothing happened
 
     def fingerprint(self) -> str:
         """A hash of the signals and labels. A table of rows is the same under any name."""
@@ -134,7 +135,8 @@ class Dataset:
             (r.name if r.group else "", r.group, r.events, r.label, r.pauses_s, r.fingerprint())
             for r in self.recordings
         ]
-        return hashlib.sha256(repr(parts).encode()).hexdigest()
+        ordinary = self.ordinary.fingerprint() if self.ordinary else ""
+        return hashlib.sha256(f"{parts!r}{ordinary}".encode()).hexdigest()
 
 
 def row_hashes(columns: Iterable[np.ndarray | Categories], rows: int) -> np.ndarray:

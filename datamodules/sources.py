@@ -22,6 +22,8 @@ from datamodules.tables.heads import Head
 from datamodules.tables.prefetch import prefetched
 from datamodules.tables.text import LayoutError
 
+ORDINARY = "ordinary"  # a key of the `data` section: a second folder, beside the source
+
 
 class Source(Component):
     """The `data` section of the config."""
@@ -353,6 +355,7 @@ def _stated(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def build_source(values: Mapping[str, Any]) -> Source:
     values = with_preset(values, "")
+    values.pop(ORDINARY, None)
     source: Source = build_component(
         values, "data", "datamodules.readers", "datamodules.simulators"
     )

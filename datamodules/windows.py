@@ -1,7 +1,7 @@
 """Samples of a windowed task: positions in an array of signals, with what is known of each."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -168,6 +168,19 @@ class Windows:
     def _first(self) -> np.ndarray:
         """For each window, the end of the first one in its stretch."""
         return self.firsts[np.searchsorted(self.firsts, self.ends, side="right") - 1]
+
+
+def concatenated(parts: Sequence[Windows]) -> Windows:
+    """Windows of one sampler, each part with an array of its own. The first keeps its places."""
+    offsets = np.cumsum([0, *(len(part.values) for part in parts[:-1])])
+    placed = list(zip(parts, offsets, strict=True))
+    return replace(
+        parts[0],
+        values=np.concatenate([part.values for part in parts]),
+        ends=np.concatenate([part.ends + at for part, at in placed]),
+        firsts=np.concatenate([part.firsts + at for part, at in placed]),
+        index=pd.concat([part.index for part in parts], ignore_index=True),
+    )
 
 
 def count_problems(problems: Iterable[object], notes: Notes, what: str) -> None:

@@ -3,19 +3,15 @@ import os
 import re
 import subprocess
 import sys
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from datamodules.samplers import build_sampler
-from datamodules.sources import build_source
-from datamodules.splits import Split
 from zoo.cli import main
 from zoo.config import compose
-from zoo.tasks import build_task
+from zoo.library.preparation import Preparation
 
 import fakes
 
@@ -93,10 +89,8 @@ def scores(folder, predictor="model"):
 
 
 def prepared(overrides):
-    config, notes = compose(overrides), Counter()
-    dataset = build_source(config["data"]).settled(notes).load(notes)
-    parts = Split(**config["split"]), build_sampler(config["sampler"])
-    return config, build_task(config["task"]).prepare(dataset, *parts, notes)
+    config = compose(overrides)
+    return config, Preparation(config).read()[1]
 
 
 @pytest.fixture(scope="session")

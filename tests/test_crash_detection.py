@@ -61,7 +61,7 @@ def test_events_are_the_runs_of_positive_windows(roadzoo, run, drives):
     events = pd.read_csv(
         io.StringIO(roadzoo("predict", run / "model", drives, "--format", "events").out)
     )
-    assert list(events) == ["recording", "start_s", "end_s", "peak_score", "alarm_s"]
+    assert list(events) == ["recording", "start_s", "end_s", "peak_score", "alarm_s", "verdict"]
     covered = windows.merge(events).query("alarm_s <= time_s <= end_s")
     assert covered["prediction"].all()
     assert len(covered) == windows["prediction"].sum()
@@ -83,7 +83,7 @@ def test_a_calm_drive_has_no_event_and_that_is_no_error(roadzoo, run, drives):
     calm.iloc[:, 1:-1] += np.random.default_rng(0).normal(0, 0.05, (len(calm), 5))
     calm.to_csv("calm.csv", index=False)
     result = roadzoo("predict", run / "model", "calm.csv", "--format", "events")
-    assert (result.code, result.out) == (0, "recording,start_s,end_s,peak_score,alarm_s\n")
+    assert (result.code, result.out) == (0, "recording,start_s,end_s,peak_score,alarm_s,verdict\n")
 
 
 @given(st.integers(0, 40), st.integers(0, 20), st.integers(1, 9), st.sampled_from([0, 2]))

@@ -1,5 +1,6 @@
 """`roadzoo export`: the ONNX file gives what `predict` does, or is not written."""
 
+import json
 import re
 from collections import Counter
 from pathlib import Path
@@ -59,10 +60,16 @@ def test_derived_signals_and_curves_are_inside(roadzoo, on_study, study):
     model, session = exported(roadzoo, *on_study, "model=boosting")
     assert any(channel.derived for channel in model.sampler.fitted.channels)
     clip = study / "HundredCar_Public_8000.txt"
-    columns = ["score", "collision_probability", "time_to_collision_s"]
+    columns = ["score", "collision_probability", "time_left_s"]
     windows = measured_windows(model, list(model.reader.read(clip, Counter())))
     found = np.transpose(session.run(columns, {"windows": windows}))
-    np.testing.assert_allclose(found, model.predict(clip)[columns], atol=1e-4)
+    expected = model.predict(clip)
+    np.testing.assert_allclose(found[:, :2], expected[columns[:2]], rtol=1e-3, atol=1e-6)
+    (threshold,) = json.loads(session.get_modelmeta().custom_metadata_map["roadzoo"])[
+        "thresholds"
+    ].values()
+    left_s = np.where(found[:, 0] >= threshold, found[:, 2], np.nan)
+    np.testing.assert_allclose(left_s, expected["time_to_collision_s"], atol=1e-4)
 
 
 def test_the_impact_default_knows_an_unknown_frame(roadzoo, impact_run):

@@ -16,7 +16,7 @@ import zoo
 import fakes
 from conftest import ROOT, finish, start
 
-ANSWERS = ["score", "prediction", "collision_probability", "time_to_collision_s"]
+ANSWERS = ["score", "prediction", "collision_probability", "time_to_collision_s", "warning"]
 
 
 def assert_same(found, expected):

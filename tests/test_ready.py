@@ -201,7 +201,7 @@ def test_the_page_shows_events_and_refusals_and_overwrites_no_input(roadzoo, tin
     page = Path("out/page.html").read_text("utf-8")
     assert "Refused (1)" in page
     assert ("&lt;b&gt;.csv" in page, "<b>" in page, "src=" in page) == (True, False, False)
-    assert page.count("<td>8000</td>") == 1 + len(pd.read_csv(io.StringIO(result.out)))
+    assert page.count(". 8000</h3>") == len(pd.read_csv(io.StringIO(result.out)))
     for target in ("clip.txt", tiny / "manifest.json"):
         assert "one of the inputs" in roadzoo(*command, "--report", target).refusal()
     assert "one file" in roadzoo(*command, "--report", "x", "--out", "./x").refusal()

@@ -26,9 +26,9 @@ def test_a_run_folder(any_run):
         metrics(any_run),
         pd.read_csv(any_run / "predictions.csv", dtype={"group": str}),
     )
-    assert list(frame)[:9] == [
+    assert list(frame)[:10] == [
         *("recording", "time_s", "score", "prediction", "target", "group", "fold"),
-        *("collision_probability", "time_to_collision_s"),
+        *("collision_probability", "time_to_collision_s", "warning"),
     ]
     r2 = {name: scores["r2"]["value"] for name, scores in summary["scores"].items()}
     assert r2["model"] == pytest.approx(r2_score(frame["target"], frame["score"]))
@@ -39,7 +39,7 @@ def test_a_run_folder(any_run):
     assert set(frame["group"]) == test
     ranked = frame.sort_values("score")
     assert ranked["collision_probability"].is_monotonic_increasing
-    assert ranked["time_to_collision_s"].is_monotonic_decreasing
+    assert ranked["time_to_collision_s"].dropna().is_monotonic_decreasing
 
 
 def test_the_report_is_self_contained(network_run):

@@ -9,6 +9,7 @@ task:
 sampler:
   window_s: ${task.span_s}
   train_stride_s: null
+  sensor_sets: null
   channels: [pedal, speed, yaw_rate, longitudinal_acceleration] # yaw rate stands in for steering
 encoder:
   signals:

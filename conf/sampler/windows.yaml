@@ -14,3 +14,4 @@ gravity: false # whether acceleration must include it
 any_phone: false # also take linear acceleration, and any rate from min_rate_hz (docs/modes.md)
 channels: null # null: all
 exclude: []
+sensor_sets: null # lists of channels that must be enough, beside those that each file has

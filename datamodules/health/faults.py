@@ -3,7 +3,7 @@
 A window is judged by its own samples alone, so files and streams agree.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -50,9 +50,14 @@ def _extremes(column: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> list
 
 
 class Faults:
-    """The rules for one model's channels. Without a profile, only inertial sensors are judged."""
+    """The rules for one model's channels. Without a profile, only inertial sensors are judged.
 
-    def __init__(self, channels: Sequence[Channel], profile: Profile | None) -> None:
+    The `unread` channels are missing throughout, which is no fault.
+    """
+
+    def __init__(
+        self, channels: Sequence[Channel], profile: Profile | None, unread: Collection[str] = ()
+    ) -> None:
         self.names = np.array([channel.name for channel in channels], object)
         self.sensors = np.array([sensor_of(channel.name) for channel in channels], object)
         self.inertial, self.needed, self.varies = np.zeros((3, len(channels)), bool)
@@ -60,6 +65,8 @@ class Faults:
         self.speed: tuple[int, float] | None = None  # its position, and its factor to m/s
         self.recorded = profile is not None
         for number, channel in enumerate(channels):
+            if channel.name in unread:
+                continue
             signal, factor = KNOWN.get(channel.name), to_known_unit(channel)
             seen = profile.channels.get(channel.name) if profile else None
             numeric = channel.categories is None

@@ -4,7 +4,7 @@ Anything that tells the time, the recording or the label would give a score that
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -77,11 +77,14 @@ class _Column:
 
 
 def find_channels(
-    tables: Iterable[tuple[Table, list[str], list[np.ndarray]]], notes: Notes
+    tables: Iterable[tuple[Table, list[str], list[np.ndarray]]],
+    notes: Notes,
+    optional: Collection[str] = (),
 ) -> dict[str, bool]:
     """For each channel, whether it is text.
 
     Each table comes with the names of its other columns, and the rows of each recording in it.
+    Some tables may lack the `optional` channels.
     """
     columns: dict[str, _Column] = {}
     count = 0
@@ -96,7 +99,7 @@ def find_channels(
             )
     channels = {}
     for name, column in columns.items():
-        if flaw := column.flaw(count):
+        if flaw := column.flaw(1 if name in optional else count):
             notes[f"column {name} left out: {flaw}"] = 1
         elif column.error:
             raise column.error

@@ -1,7 +1,7 @@
 """Which recordings a path holds: single files and exports, or those that an index table lists."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from datamodules.errors import UserError
 from datamodules.readers.exports import is_export
-from datamodules.recordings import Event
+from datamodules.recordings import Categories, Event
 from datamodules.tables.blocks import is_long
 from datamodules.tables.cells import Table
 from datamodules.tables.files import (
@@ -91,14 +91,28 @@ def _children(folder: Path, names: str = "[!.]*") -> list[Path]:
     return sorted(children, key=lambda p: natural_order(p.name))
 
 
+def _as_listed(paths: Sequence[str], names: Sequence[str], folder: Path) -> tuple[str, ...]:
+    """The paths as the index in `folder` spells them, though they start further up."""
+    listed, by_place = set(names), {(folder / name).resolve(): name for name in names}
+
+    def spelt(path: str) -> str:
+        places = ((start / path).resolve() for start in (folder, *folder.resolve().parents))
+        return next((by_place[place] for place in places if place in by_place), path)
+
+    return tuple(path if path in listed else spelt(path) for path in paths)
+
+
 def _read_events(
     index: Path, names: list[str], encoding: str | None
 ) -> dict[str, list[Event]] | None:
     if not (files := tables_beside(index, "^events$", encoding)):
         return None
     times = ["start_s", "end_s"]
-    table = read_named(files[0], {name: [] for name in ("path", *times, "label")}, numeric=times)
+    # `roadzoo predict --format events` writes the other spellings.
+    wanted = {"path": ["path", "recording"], "label": ["label", "verdict"]}
+    table = read_named(files[0], wanted | {name: [] for name in times}, numeric=times)
     paths, labels = table.identifiers("path"), table.categories("label", str.casefold)
+    paths = Categories(paths.codes, _as_listed(paths.names, names, index.parent))
     starts, ends = table.numbers(times)
     table.require("path", paths.positions(names) >= 0, f"is not listed in {index.name}")
     table.require("start_s", ~np.isnan(starts), "is missing")

@@ -66,6 +66,7 @@ class Logs(Reader):
     units: dict[str, str | None] = Field(default_factory=dict)
     platform: Platform | None = None
     other_columns: bool = False
+    channels_may_differ: bool = False
     rate_hz: PositiveFloat | None = None
     date_order: DateOrder | None = None
     dbc: Spellings = ()
@@ -271,13 +272,13 @@ class Logs(Reader):
 
         names = [] if self.rate_hz else [TIME]
         names += SENSORS["acc"] if not self._added and not self.other_columns else []
-        needed = spelt([*names, *self._added]) | dict(named)
-        optional = spelt([name for name in SPELLINGS if name not in needed])
+        needed = spelt([*names, *([] if self.channels_may_differ else self._added)]) | dict(named)
+        optional = spelt([name for name in (*SPELLINGS, *self._added) if name not in needed])
         numeric = [name for name in (*needed, *optional) if self.units.get(name) != CATEGORY]
         if others:
             optional |= spelt([name for name in (*theirs, *KNOWN) if name not in needed])
         quantities = {name: quantity_of(name) for name in (*needed, *optional)}
-        texts = [name for name in needed if name not in numeric]
+        texts = [name for name in (*needed, *self._added) if self.units.get(name) == CATEGORY]
         return read_named(
             source,
             needed,
@@ -319,7 +320,7 @@ class Logs(Reader):
                 signals[name] = (-values if self._is_reversed(mapped, name) else values).astype(
                     "f4"
                 )
-        for name in (name for name in self._added if name not in numeric):
+        for name in (name for name in self._added if name in table and name not in numeric):
             signals[name], found[name] = table.categories(name, str.casefold), CATEGORY
             self._used(f"units.{name}", notes)
         return signals, found, assumed

@@ -19,23 +19,37 @@ from datamodules.tables.text import LayoutError
 from datamodules.windows import InputSpec
 
 
-def plain_reader(signals: InputSpec) -> Reader:
-    """Of phone exports, and of tables with a column for each channel."""
+def plain_reader(signals: InputSpec, may_differ: bool = False) -> Reader:
+    """Of phone exports, and of tables with a column for each channel or, if they may, for some."""
     columns = dict.fromkeys(channel.name for channel in signals.channels)
     texts = {c.name: CATEGORY for c in signals.channels if c.categories is not None}
     return Recordings.check(
-        {"kind": "recordings", "columns": columns, "units": texts}, "data"
+        {
+            "kind": "recordings",
+            "columns": columns,
+            "units": texts,
+            "channels_may_differ": may_differ,
+        },
+        "data",
     ).reader()
 
 
-def with_plain_input(trained: Reader, signals: InputSpec) -> Reader:
+def with_plain_input(trained: Reader, signals: InputSpec, may_differ: bool = False) -> Reader:
     """What a ready model reads. It keeps no mapping or unit of its training files."""
     if not trained.over_time:
         return trained
-    plain = plain_reader(signals)
+    plain = plain_reader(signals, may_differ)
     if trained.kind == plain.kind:
         return plain
     return EitherFormat(kind=trained.kind, general=plain, trained=trained)
+
+
+def for_any_vehicle(trained: Reader, signals: InputSpec) -> Reader:
+    """Reads what `trained` does, and plain tables with any of the channels."""
+    if not isinstance(trained, Recordings):
+        return with_plain_input(trained, signals, may_differ=True)
+    columns = dict.fromkeys(channel.name for channel in signals.channels) | trained.columns
+    return trained.model_copy(update={"columns": columns, "channels_may_differ": True})
 
 
 class EitherFormat(Reader):

@@ -18,7 +18,7 @@ from datamodules.readers.discovery import find_channels
 from datamodules.readers.logs import COLUMNS, SPELLINGS, Logs
 from datamodules.recognition import Fit, Guess
 from datamodules.recordings import CATEGORY, READ_WITH, Notes, Recording
-from datamodules.signals import SENSORS, TIME, require_unit, sensor_of
+from datamodules.signals import CONTROLS, KNOWN, SENSORS, TIME, require_unit, sensor_of
 from datamodules.sources import Piece, Reader
 from datamodules.tables.blocks import is_long
 from datamodules.tables.bus import databases_for
@@ -140,7 +140,11 @@ class Recordings(Logs):
         if self.platform and any(self._plain_files()):
             found["table_platform"] = self.platform
         if self.other_columns:
-            channels = find_channels(map(self._other_columns, self._plain_files()), notes)
+            channels = find_channels(
+                map(self._other_columns, self._plain_files()),
+                notes,
+                [*KNOWN, *CONTROLS] if self.channels_may_differ else [],
+            )
             texts = {name: CATEGORY for name, text in channels.items() if text}
             found[COLUMNS] = self.columns | dict.fromkeys(channels)
             found["units"] = texts | {name: unit for name, unit in self.units.items() if unit}

@@ -34,6 +34,11 @@ class Sampler(Component):
         """What is read from a file: no derived channel, but all that those come from."""
         return derived.measured(self.fitted)
 
+    @property
+    def has_sensor_sets(self) -> bool:
+        """Whether a recording may lack some channels."""
+        return bool(getattr(self, "sensor_sets", None))
+
     def mark(self, recording: Recording) -> str:
         """A short hash, by which a model knows its own training data again."""
         return recording.fingerprint(sorted(c.name for c in self.measured.channels))[:12]

@@ -10,6 +10,7 @@ from datamodules.health.scale import Readings
 from datamodules.recordings import DAY_S, Notes, Recording
 from datamodules.resampling import FILTER_TICKS, TOLERANCE_S, Clock, Stretch
 from datamodules.samplers.timed import Cut, SignalSampler
+from datamodules.sensors import Sensors
 
 LATE, RESTARTS = "late rows skipped", "restarts after the clock went back"
 _FAR_BEHIND_S, _RESTART_ROWS = 10.0, 20  # so many such rows in a row: the clock was set back
@@ -46,6 +47,7 @@ class RowStream:
         self._first_end, self._stride = sampler.first_end, sampler.stride
         self._origin_s: float | None = None  # the first row, on the sender's clock
         self._seen: set[str] = set()
+        self._read: Sensors = ()
         self._rows, self._follows = 0, False
         self._restart()
 
@@ -62,7 +64,8 @@ class RowStream:
         try:
             self._check()
             for stretch, values in self.sampler.resampled(self._time_s, self._values, self._clock):
-                cut = self.sampler.cut(stretch, self.sampler.completed(values))
+                read = self._sensors()
+                cut = self.sampler.cut(stretch, self.sampler.completed(values, read))
                 done = self._clock.done
                 # A cut may pad its values at their start, so ticks are counted from their end.
                 new = stretch.ticks.stop - (len(cut.values) - cut.ends) >= (
@@ -72,7 +75,7 @@ class RowStream:
                     columns = {name: column[new] for name, column in cut.columns.items()}
                     cut = cut._replace(ends=cut.ends[new], columns=columns)
                     self._follows &= done > self._first_end
-                    for lot in _runs(self.sampler.judged(cut, values)):
+                    for lot in _runs(self.sampler.judged(cut, values, read)):
                         follows, self._follows = self._follows, lot.problems is None
                         yield lot, follows
         finally:
@@ -81,6 +84,13 @@ class RowStream:
     def outline(self) -> Recording:
         """The recording so far, with its clock, its first and last time, and no signal."""
         return replace(self._first, time_s=np.append(0, self._time_s[-1]), signals={})
+
+    def _sensors(self) -> Sensors:
+        """The largest set among the channels that have come so far."""
+        if (read := self.sampler.sensors_of(self.name, self._seen)) != self._read:
+            self.sampler.count_sensors(read, self._seen, self.notes)
+            self._read = read
+        return read
 
     def _restart(self) -> None:
         sampler, rate_hz = self.sampler, self.sampler.fitted.rate_hz
@@ -143,7 +153,7 @@ class RowStream:
         )
         whole = replace(pieces[-1], time_s=time_s, values=values, raw=raw, whole=False)
         self._unchecked, self._check_after_s = [whole[time_s >= time_s[-1] - _CHECKED_S]], 0
-        self.sampler.require_channels(self.name, self._seen)
+        self._sensors()
         self.sampler.require_in_range(whole)
         if self.sampler.detects and (problem := self.sampler.faults.dead_sensor(values)):
             # A detector gives no window that could say so.

@@ -4,14 +4,14 @@ import functools
 import math
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat
 
-from datamodules import derived, resampling
+from datamodules import derived, resampling, sensors, variations
 from datamodules.errors import Refuse, UserError, stop
 from datamodules.health import profiling, ranges
 from datamodules.health.faults import Faults
@@ -20,7 +20,17 @@ from datamodules.health.scale import Readings, lacks_gravity, require_sound
 from datamodules.recordings import CATEGORY, MAX_CATEGORIES, Categories, Notes, Recording
 from datamodules.resampling import Clock, Resampled, Stretch
 from datamodules.samplers import Sampler
-from datamodules.signals import SENSORS, TIME, convert, model_unit
+from datamodules.sensors import SENSORS_COLUMN, Sensors
+from datamodules.signals import (
+    CONTROLS,
+    KNOWN,
+    LATERAL,
+    LONGITUDINAL,
+    SENSORS,
+    TIME,
+    convert,
+    model_unit,
+)
 from datamodules.units import G
 from datamodules.windows import PROBLEM, Channel, InputSpec, Windows, count_problems
 
@@ -56,6 +66,9 @@ class SignalSampler(Sampler):
     gravity: bool | None  # None: if every training recording has it
     channels: tuple[str, ...] | None  # None: all that the training recordings have
     any_phone: bool = False
+    # Those that are wanted beside the files' own, and after fitting all of them, the largest first.
+    # None: every recording must have every channel.
+    sensor_sets: tuple[Sensors, ...] | None = None
 
     @property
     @abstractmethod
@@ -98,7 +111,9 @@ class SignalSampler(Sampler):
         fitted = (
             self._without_absent(recordings) if self.signals else self._with_signals(recordings)
         )
-        fitted = fitted.model_copy(update={"profile": None})
+        fitted = fitted.model_copy(
+            update={"profile": None, "sensor_sets": fitted._sets(recordings)}
+        )
 
         def spans(readings: Readings, recording: Recording) -> Iterator[profiling.Spans]:
             step = fitted.length if fitted.detects else fitted.stride
@@ -116,6 +131,8 @@ class SignalSampler(Sampler):
         """Marks the channels that no recording has, or that the settings leave out."""
         present = {name for recording in recordings for name in recording.signals}
         read = [channel.name for channel in self.measured.channels]
+        if self.sensor_sets and present & {*read}:  # then a set of sensors says what is read
+            present |= {*read}
         absent = {*read} - (present & {*(self.channels or read)}) | {*self.exclude}
         if absent >= {*read}:
             raise UserError(
@@ -124,12 +141,37 @@ class SignalSampler(Sampler):
             )
         return self.model_copy(update={"signals": derived.without(self.fitted, absent)})
 
+    def meeting(self, recordings: Sequence[Recording]) -> Self:
+        """Before fitting: ready for the set of sensors that each of these has."""
+        if self.resample == "interpolate":  # which gives no window while any channel is missing
+            return self.model_copy(update={"sensor_sets": None})
+        wanted, present = self.sensor_sets or (), {tuple(each.signals) for each in recordings}
+        known = {*KNOWN, *CONTROLS, *(name for names in present for name in names)}
+        if not self.signals and (unknown := {name for names in wanted for name in names} - known):
+            raise UserError(f"sampler.sensor_sets names {min(unknown)}, which the data lacks.")
+        return self.model_copy(update={"sensor_sets": (*wanted, *sorted(present))})
+
+    def _sets(self, recordings: Sequence[Recording]) -> tuple[Sensors, ...] | None:
+        if self.sensor_sets is None:
+            return None
+        found = sensors.tested_sets(self.sensor_sets, self._read_names, recordings)
+        return None if found in ((), (self._read_names,)) else found
+
+    @property
+    def _read_names(self) -> Sensors:
+        return tuple(channel.name for channel in self.measured.channels)
+
     def _with_signals(self, recordings: Sequence[Recording]) -> Self:
         first = recordings[0]
         present = [name for name in first.units if any(name in r.signals for r in recordings)]
         numeric = [name for name in present if first.units[name] != CATEGORY]
+        flexible = self.sensor_sets is not None
+        # A bend's acceleration would only repeat the speed and the yaw rate.
+        estimable = derived.estimable({*numeric} - {*self.exclude}) if flexible else []
+        estimated = [name for name in estimable if name not in (LATERAL, *present)]
+        present, numeric = present + estimated, numeric + estimated
         computed = derived.derivable(numeric)
-        if unknown := {*(self.channels or ()), *self.exclude} - {*first.units, *computed}:
+        if unknown := {*(self.channels or ()), *self.exclude} - {*first.units, *present, *computed}:
             raise UserError(
                 f"The data has no channel {', '.join(sorted(unknown))}. sampler.channels and "
                 f"sampler.exclude may name: {', '.join([*first.units, *computed])[:300]}."
@@ -144,7 +186,7 @@ class SignalSampler(Sampler):
                 f"The data has {len(names)} channels; the limit is {MAX_CHANNELS}. Choose some, "
                 f"as in 'sampler.channels=[{','.join(names[:2])}]'."
             )
-        for recording in recordings:
+        for recording in () if flexible else recordings:
             if missing := [name for name in names if name not in (*recording.signals, *computed)]:
                 excluded = ",".join([*self.exclude, *missing])
                 raise UserError(
@@ -180,12 +222,49 @@ class SignalSampler(Sampler):
         training: Collection[str] = (),
         refuse: Refuse = stop,
     ) -> Windows:
+        def cuts(recording: Recording) -> list[Cut]:
+            new = self._cuts(recording, notes, recording.group in training)
+            short = f"no answer for {recording.name}, which is too short or full of gaps"
+            notes["recordings too short for a window" if training else short] += not new
+            return new
+
+        return self._joined(recordings, cuts, refuse)
+
+    def altered(
+        self,
+        recordings: Sequence[Recording],
+        alter: Callable[[np.ndarray], np.ndarray] | None,
+        training: bool = False,
+    ) -> Windows:
+        """Windows of recordings that were checked before. `alter` changes resampled values."""
+
+        def cuts(recording: Recording) -> list[Cut]:
+            read = self.sensors_of(recording.name, recording.signals)
+            return [
+                self.judged(
+                    self.cut(
+                        stretch, self.completed(alter(values) if alter else values, read), training
+                    ),
+                    values,
+                    read,
+                )
+                for stretch, values in self.stretches(
+                    self.readings(recording, Counter()), recording
+                )
+            ]
+
+        return self._joined(recordings, cuts, stop)
+
+    def _joined(
+        self,
+        recordings: Sequence[Recording],
+        cuts_of: Callable[[Recording], list[Cut]],
+        refuse: Refuse,
+    ) -> Windows:
         cuts, counts = [self.no_cut()], []
         for recording in recordings:
             try:
-                new = self._cuts(recording, notes, recording.group in training)
-                short = f"no answer for {recording.name}, which is too short or full of gaps"
-                notes["recordings too short for a window" if training else short] += not new
+                new = cuts_of(recording)
             except UserError as error:
                 refuse(error)
                 new = []
@@ -216,7 +295,14 @@ class SignalSampler(Sampler):
 
     def _cuts(self, recording: Recording, notes: Notes, training: bool) -> list[Cut]:
         readings = self.readings(recording, notes)
-        self.require_sound(readings)
+        read = self.sensors_of(recording.name, recording.signals)
+        self.require_sound(readings, read)
+        self.count_sensors(read, recording.signals, notes)
+        for name in {*read} & {LONGITUDINAL, LATERAL}:
+            slowest_hz = min(variations.SLOWEST_HZ, self.fitted.rate_hz) * _SHARE_OF_SLOWEST
+            notes[f"recordings whose {name} is slow, far outside what was tested"] += (
+                0 < readings.samples[name][1] < slowest_hz
+            )
         if self.fitted.linear and lacks_gravity(readings):
             unstated = ", taken as m/s²" if SENSORS["acc"][0] in readings.assumed else ""
             notes[f"recordings of acceleration without gravity{unstated}"] += 1
@@ -235,18 +321,24 @@ class SignalSampler(Sampler):
                 problems = self.faults(values, stops - size, stops)
                 count_problems(() if problems is None else problems, notes, "seconds unwatched")
         return [
-            self.judged(self.cut(stretch, self.completed(values), training), values)
+            self.judged(self.cut(stretch, self.completed(values, read), training), values, read)
             for stretch, values in pairs
         ]
 
-    def completed(self, values: np.ndarray) -> np.ndarray:
+    def completed(self, values: np.ndarray, read: Sensors = ()) -> np.ndarray:
         """Resampled values of the measured channels, to those of the model's channels."""
+        if self._unread(read):
+            values = derived.from_sensors(values, self.measured, read)
         return derived.complete(values, self.measured, self.fitted)
 
-    def judged(self, cut: Cut, values: np.ndarray) -> Cut:
+    def judged(self, cut: Cut, values: np.ndarray, read: Sensors = ()) -> Cut:
         """The cut of these resampled values, with its problems. Such a window acts as a gap."""
         stops = cut.ends + 1 - (len(cut.values) - len(values))  # a cut may be padded at its start
-        problems = self.faults(values, np.maximum(stops - self.length, 0), stops)
+        faults = _rules(self.measured, self.profile, self._unread(read))[0]
+        problems = faults(values, np.maximum(stops - self.length, 0), stops)
+        if read:
+            names = np.full(len(stops), sensors.named(read), object)
+            cut = cut._replace(columns=cut.columns | {SENSORS_COLUMN: names})
         if problems is None:
             return cut
         after = cut.ends[1:][problems[:-1].astype(bool)]
@@ -255,7 +347,8 @@ class SignalSampler(Sampler):
     def no_cut(self) -> Cut:
         none = np.empty(0, int)
         values = np.empty((0, len(self.fitted.channels)), np.float32)
-        return Cut(values, none, none, {"time_s": np.empty(0)})
+        names = {SENSORS_COLUMN: np.empty(0, object)} if self.sensor_sets else {}
+        return Cut(values, none, none, {"time_s": np.empty(0), **names})
 
     def windows(self, cut: Cut, index: pd.DataFrame) -> Windows:
         return Windows(*cut[:3], self.length, self.stride, self.fitted, index)
@@ -280,11 +373,13 @@ class SignalSampler(Sampler):
     def readings(self, recording: Recording, notes: Notes) -> Readings:
         """The measured channels in the model's units."""
         channels, where = self.measured.channels, f"Recording {recording.name}"
-        self.require_channels(recording.name, recording.signals)
+        self.sensors_of(recording.name, recording.signals)
         raw = np.empty((len(recording.time_s), len(channels)), np.float32, order="F")
         for column, channel in zip(raw.T, channels, strict=True):
-            values = recording.signals[channel.name]
-            if isinstance(values, Categories):
+            values = recording.signals.get(channel.name)
+            if values is None:
+                column[:] = np.nan
+            elif isinstance(values, Categories):
                 column[:] = _positions(values, channel, where, notes)
             elif channel.categories and not np.isnan(values).all():
                 raise UserError(
@@ -299,16 +394,29 @@ class SignalSampler(Sampler):
         assumed = {name: recording.units.get(name, "s") for name in recording.assumed}
         return Readings(recording.name, self.measured, recording.time_s, possible, raw, assumed)
 
-    def require_channels(self, name: str, present: Collection[str]) -> None:
+    def sensors_of(self, name: str, present: Collection[str]) -> Sensors:
+        """The set that a recording with these channels is read from; empty if there are no sets."""
+        if self.sensor_sets:
+            return sensors.choose(self.sensor_sets, name, present)
         if missing := [c.name for c in self.measured.channels if c.name not in present]:
             raise UserError(
                 f"Recording {name} lacks {', '.join(missing)}, which the model needs. Add the "
-                "columns, or use a model that was trained without them."
+                f"columns, name them as in +data.columns.{missing[0]}=HEADER, or use a model that "
+                "was trained without them."
             )
+        return ()
 
-    def require_sound(self, readings: Readings) -> None:
+    def count_sensors(self, read: Sensors, present: Collection[str], notes: Notes) -> None:
+        if read:
+            sensors.count(read, self._read_names, present, notes)
+
+    def _unread(self, read: Sensors) -> Sensors:
+        return tuple(name for name in self._read_names if name not in read) if read else ()
+
+    def require_sound(self, readings: Readings, read: Sensors = ()) -> None:
         """For a whole recording: as `require_in_range`, and refuse a sensor that never works."""
-        if problem := self.faults.dead_sensor(readings.raw):
+        faults = _rules(self.measured, self.profile, self._unread(read))[0]
+        if problem := faults.dead_sensor(readings.raw):
             raise UserError(
                 f"Recording {readings.name} has a dead sensor: {problem} from start to end. Use a "
                 "model that does not read it."
@@ -344,9 +452,11 @@ class SignalSampler(Sampler):
         return f"Signals are put on a clock of {self.fitted.rate_hz:g} Hz{least}."
 
 
-@functools.lru_cache(maxsize=16)  # a stream asks for them at every push
-def _rules(signals: InputSpec, profile: Profile | None) -> tuple[Faults, np.ndarray]:
-    return Faults(signals.channels, profile), ranges.limits(signals.channels, profile)
+@functools.lru_cache(maxsize=32)  # a stream asks for them at every push
+def _rules(
+    signals: InputSpec, profile: Profile | None, unread: Sensors = ()
+) -> tuple[Faults, np.ndarray]:
+    return Faults(signals.channels, profile, unread), ranges.limits(signals.channels, profile)
 
 
 def _has_gravity(recording: Recording) -> bool:
@@ -377,7 +487,7 @@ def _positions(values: Categories, channel: Channel, where: str, notes: Notes) -
 
 
 def _channel(name: str, recordings: Sequence[Recording]) -> Channel:
-    stated = [recording.units[name] for recording in recordings]
+    stated = [recording.units[name] for recording in recordings if name in recording.units]
     if CATEGORY not in stated:
         return Channel(name=name, unit=model_unit(name, stated))
     seen: set[str] = set()

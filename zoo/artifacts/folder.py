@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from datamodules.errors import UserError
-from datamodules.readers.plain import with_plain_input
+from datamodules.readers.plain import for_any_vehicle, with_plain_input
 from datamodules.samplers import build_sampler
 from datamodules.settings import plugins
 from datamodules.sources import build_source
@@ -22,8 +22,8 @@ from zoo.artifacts.migrations import FORMAT_VERSION
 from zoo.estimators import Estimator, Node, load_estimator
 from zoo.inference.model import Model
 from zoo.runtime.progress import Progress
-from zoo.runtime.writing import replacing, write_json
-from zoo.tasks import build_task
+from zoo.runtime.writing import replacing, write_json, write_text
+from zoo.tasks import Task, build_task
 from zoo.version import __version__
 
 
@@ -61,7 +61,9 @@ def without_weights(folder: Path) -> Model:
     sampler, none = build_sampler(manifest.sampler), cast(Estimator, None)
     reader = build_source(manifest.reader).reader()
     if manifest.plain_input:
-        reader = with_plain_input(reader, sampler.measured)
+        reader = with_plain_input(reader, sampler.measured, sampler.has_sensor_sets)
+    elif sampler.has_sensor_sets:
+        reader = for_any_vehicle(reader, sampler.measured)
     return Model(reader, sampler, build_task(manifest.task), none, manifest.simulated)
 
 
@@ -101,6 +103,16 @@ def copy_for_offline(folder: Path, out: Path) -> None:
         partial.mkdir(parents=True)
         write_json(complete(folder, manifest, partial).plain(), partial / MANIFEST)
         shutil.copyfile(folder / CARD, partial / CARD)
+
+
+def copy_with_task(folder: Path, task: Task, remark: str, out: Path) -> None:
+    """As `copy_for_offline`, with another calibration, and a remark at the top of the card."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(out) as partial:
+        copy_for_offline(folder, partial)
+        manifest = read_manifest(partial).model_copy(update={"task": task.plain()})
+        write_json(manifest.plain(), partial / MANIFEST)
+        write_text(remark + (partial / CARD).read_text("utf-8"), partial / CARD)
 
 
 def locate(where: str | PathLike[str]) -> Path:

@@ -20,6 +20,7 @@ from onnx import helper
 from datamodules import derived
 from datamodules.errors import UserError
 from datamodules.recordings import Recording
+from datamodules.sensors import named
 from datamodules.windows import Windows
 from zoo.artifacts.graph import NEXT_STATE, STATE, Graph, NotExportable
 from zoo.artifacts.probes import made_up_windows
@@ -34,6 +35,7 @@ from zoo.estimators.stacked import Stacked
 from zoo.inference.model import Model
 from zoo.runtime.process import quiet_loggers
 from zoo.runtime.writing import replacing
+from zoo.tasks.driving import DrivingTask
 from zoo.version import __version__
 
 TOLERANCE = 1e-4  # of a value above 1, this share of it
@@ -151,6 +153,9 @@ def _described(model: Model, length: int) -> dict[str, Any]:
     if model.sampler.kind == "windows":
         windows |= {key: getattr(model.sampler, key) for key in ("stride", "first_end")}
     parts = {"sampler": model.sampler.plain(), "task": model.task.plain()}
+    if isinstance(task := model.task, DrivingTask) and task.raises_alarms:
+        names = map(named, getattr(model.sampler, "sensor_sets", None) or [()])
+        parts["thresholds"] = {name: task.threshold(name) for name in names}
     return {"version": __version__, "simulated": model.simulated, "windows": windows, **parts}
 
 

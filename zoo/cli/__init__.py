@@ -16,6 +16,7 @@ COMMANDS = {
     "train": "train a model and score it on held-out groups",
     "predict": "run a trained model on recordings",
     "evaluate": "score a trained model on new labelled data",
+    "calibrate": "measure a model's false alarms on your own ordinary driving",
     "report": "compare runs on one page, and as CSV, Markdown and LaTeX",
     "tune": "search for settings on validation data, then train the best",
     "watch": "predict live, from standard input or UDP",
@@ -72,6 +73,15 @@ def complain(problem: object) -> None:
 def parser_for(command: str) -> argparse.ArgumentParser:
     description = f"{COMMANDS[command][0].upper()}{COMMANDS[command][1:]}."
     return argparse.ArgumentParser(prog=f"roadzoo {command}", description=description)
+
+
+def add_alarm_rate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--alarms-per-hour",
+        type=float,
+        metavar="N",
+        help="for a model on driving: the threshold that gave so many false alarms",
+    )
 
 
 def data_settings(arguments: list[str]) -> tuple[dict[str, Any], list[str]]:

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import asdict
 
 import zoo
-from zoo.cli import MODEL_HELP, data_settings, parser_for
+from zoo.cli import MODEL_HELP, add_alarm_rate, data_settings, parser_for
 
 
 def main(arguments: list[str]) -> int:
@@ -19,6 +19,10 @@ def main(arguments: list[str]) -> int:
         help="what data.path would be; then any data.KEY=VALUE",
     )
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
+    parser.add_argument(
+        "--ordinary", action="store_true", help="nothing happened in these logs: count false alarms"
+    )
+    add_alarm_rate(parser)
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     options = parser.parse_intermixed_args(arguments)
     settings, inputs = data_settings(options.inputs)
@@ -31,8 +35,9 @@ def main(arguments: list[str]) -> int:
     from zoo.tasks.scoring import cells
 
     model, progress, notes = zoo.load(options.model, options.device), Progress(), Counter[str]()
+    model = model.reading(options.alarms_per_hour)
     with progress.bar("Scoring"):
-        scores = model.evaluate(inputs[0], notes=notes, **settings)
+        scores = model.evaluate(inputs[0], notes=notes, ordinary=options.ordinary, **settings)
     progress.list_notes(notes)
     if options.json:
         marks = {"simulated": model.simulated, "trained_on": notes[TRAINED_ON]}

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import zoo
 from zoo import UserError
-from zoo.cli import MODEL_HELP, complain, data_settings, parser_for
+from zoo.cli import MODEL_HELP, add_alarm_rate, complain, data_settings, parser_for
 
 if TYPE_CHECKING:
     from datamodules.sources import Share
@@ -48,6 +48,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--report", type=Path, metavar="FILE", help="also write one HTML page about the predictions"
     )
+    add_alarm_rate(parser)
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     parser.add_argument(
         "--workers", type=int, help="processes or, with hydra/launcher=slurm, jobs of an array"
@@ -57,6 +58,8 @@ def main(arguments: list[str]) -> int:
     )
     options = parser.parse_intermixed_args(arguments)
     settings, words = data_settings(options.inputs)
+    if options.alarms_per_hour is not None:
+        settings["alarms_per_hour"] = options.alarms_per_hour
     options.launcher = [word for word in words if re.match(r"\+*hydra[./]launcher.*=", word)]
     if not (inputs := list(dict.fromkeys(word for word in words if word not in options.launcher))):
         parser.error("name an INPUT")
@@ -205,6 +208,7 @@ def _say_written(
     rows = {"events": "events", "submission": "vehicles"}.get(options.format, "predictions")
     said = [f"Wrote {count:,} {rows} to {options.out or 'stdout'}."]
     said += [f"Refused: {refused:,}."] if refused else []
+    said += model.task.on_threshold(notes)
     Progress().say(" ".join([*said, SIMULATED] if model.simulated else said))
 
 

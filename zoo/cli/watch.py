@@ -7,7 +7,7 @@ import sys
 from typing import cast
 
 import zoo
-from zoo.cli import MODEL_HELP, complain, data_settings, parser_for
+from zoo.cli import MODEL_HELP, add_alarm_rate, complain, data_settings, parser_for
 
 
 def main(arguments: list[str]) -> int:
@@ -28,6 +28,7 @@ def main(arguments: list[str]) -> int:
         "--speed", type=float, help="of --replay; 1 is real time (default: at once)"
     )
     parser.add_argument("--max-senders", type=int, default=64, metavar="N", help="(%(default)s)")
+    add_alarm_rate(parser)
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
     options = parser.parse_intermixed_args(arguments)
     settings, others = data_settings(options.settings)
@@ -44,10 +45,12 @@ def main(arguments: list[str]) -> int:
     from zoo.runtime.progress import Progress
 
     model = zoo.load(options.model, options.device)
-    model = model.reading(**settings)
+    model = model.reading(options.alarms_per_hour, **settings)
     progress, watcher = Progress(), Watcher(model, options.max_senders, _write, complain)
     if model.simulated:
         progress.say(SIMULATED)
+    for text in (said := model.task.on_threshold(watcher.notes)):
+        progress.say(text)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:  # how it ends
         stack.callback(signal.signal, signal.SIGTERM, before)
@@ -61,6 +64,9 @@ def main(arguments: list[str]) -> int:
             feeds.from_lines(cast(io.BufferedIOBase, sys.stdin.buffer), "stdin", watcher)
     progress.say(f"Read {watcher.rows:,} rows and wrote {watcher.predictions:,} predictions.")
     progress.list_notes(watcher.notes)
+    for text in model.task.on_threshold(watcher.notes):  # now for the sensors that came
+        if text not in said:
+            progress.say(text)
     failed = watcher.refused or not watcher.rows
     failed |= any(what.startswith("seconds unwatched") for what in +watcher.notes)
     if options.udp is None and failed and not watcher.predictions:

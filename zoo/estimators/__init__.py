@@ -40,6 +40,7 @@ class Rival(NamedTuple):
 
     validation: np.ndarray
     test: np.ndarray
+    further: np.ndarray | None = None
 
 
 class Trained(Protocol):

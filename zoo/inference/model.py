@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 SIMULATED = "The model was trained on simulated data."
 _ROWS_AT_ONCE = 20_000
 _SERIOUS = re.compile(
-    ", since |taken as missing|restarts|trained on|far outside"
+    ", since |taken as missing|restarts|trained on|far outside|too few|not measured"
 )  # notes that change an answer
 
 Input: TypeAlias = str | PathLike[str] | pd.DataFrame | np.ndarray | Share
@@ -77,7 +77,8 @@ class Model(Pipeline):
                 are still predicted. By default the error is raised.
             observe: called with each `Recording` that has predictions, and with those, while its
                 signals are in memory. A long table is then read whole.
-            settings: such as `columns` and `units`, for reading this input.
+            settings: such as `columns` and `units`, for reading this input; and
+                `alarms_per_hour`, which chooses the threshold of a model on driving.
         """
         frames = self._each(
             lambda _, frame: frame, source, notes, advance, refuse, observe, settings
@@ -85,7 +86,9 @@ class Model(Pipeline):
         if not frames:
             return self.no_predictions()
         predictions = pd.concat(frames, ignore_index=True).drop(columns="group", errors="ignore")
-        return predictions.dropna(axis="columns", how="all")
+        # The truth is left out where it is unknown. An answer stays, even if it is always empty.
+        empty = predictions.columns[predictions.isna().all()]
+        return predictions.drop(columns=empty.difference(self.task.often_empty))
 
     def embed(self, source: Input, *, notes: Notes | None = None, **settings: Any) -> np.ndarray:
         """(windows, features): what the model's last step reads, for each row of `predict`.
@@ -195,16 +198,45 @@ class Model(Pipeline):
         return stream
 
     def evaluate(
-        self, source: Input, *, notes: Notes | None = None, **settings: Any
+        self, source: Input, *, notes: Notes | None = None, ordinary: bool = False, **settings: Any
     ) -> dict[str, "Score"]:
-        """The task's scores on labelled data, with intervals. Takes what `predict` does."""
-        from zoo.inference.evaluation import evaluate
+        """The task's scores on labelled data, with intervals. Takes what `predict` does.
+
+        With `ordinary`, the logs need no labels: nothing happened in them.
+        """
+        from zoo.inference.evaluation import driving_task, evaluate
 
         with self._reading(notes, settings) as (model, counted):
-            return evaluate(self, _chunks(model._read(source, counted, stop)), counted)
+            lots = _chunks(model._read(source, counted, stop))
+            return evaluate(
+                model, map(driving_task(model).ordinary, lots) if ordinary else lots, counted
+            )
 
-    def reading(self, **settings: Any) -> "Model":
-        """This model with other settings for its reader. `kind="recordings"` reads plain tables."""
+    def calibrate(
+        self,
+        *sources: Input,
+        alarms_per_hour: float | None = None,
+        notes: Notes | None = None,
+        refuse: Refuse = stop,
+        **settings: Any,
+    ) -> "Model":
+        """This model, with its false alarms measured on logs in which nothing happened.
+
+        The arguments are those of `predict`. `roadzoo calibrate` also saves the result.
+        """
+        from zoo.inference.evaluation import calibrated
+
+        with self._reading(notes, settings) as (model, counted):
+            logs = (log for source in sources for log in model._read(source, counted, refuse))
+            model = replace(self, task=calibrated(model, _chunks(logs), counted, refuse))
+        return model.reading(alarms_per_hour=alarms_per_hour)
+
+    def reading(self, alarms_per_hour: float | None = None, **settings: Any) -> "Model":
+        """This model with other settings for its reader. `kind="recordings"` reads plain tables.
+
+        With `alarms_per_hour`, it has the threshold that raised so many on ordinary driving.
+        """
+        task = self.task if alarms_per_hour is None else self.task.at_rate(alarms_per_hour)
         settings = with_preset(
             settings, "recordings" if self.reader.over_time else self.reader.kind
         )
@@ -213,14 +245,14 @@ class Model(Pipeline):
         if kind != reader.kind:
             if kind != "recordings" or not self.sampler.over_time:
                 raise UserError(f"This model reads data={reader.kind}, not data={kind}.")
-            reader = plain_reader(self.sampler.measured)
+            reader = plain_reader(self.sampler.measured, self.sampler.has_sensor_sets)
         names = [channel.name for channel in channels]
         for name in settings.get("columns", ()) if self.sampler.over_time else ():
             if name not in (TIME, *AXES, *ROLES, *names):
                 raise UserError(
                     f"data.columns.{name} has no effect: the model reads {', '.join(names)[:300]}."
                 )
-        return replace(self, reader=reader.with_settings(settings))
+        return replace(self, reader=reader.with_settings(settings), task=task)
 
     @contextmanager
     def _reading(
@@ -236,6 +268,8 @@ class Model(Pipeline):
         if settings:
             model.reader.require_settings_used(counted)
         told = [f"{what}: {n:,}" for what, n in (+counted).items() if _SERIOUS.search(what)]
+        if settings.get("alarms_per_hour"):
+            told += filter(_SERIOUS.search, model.task.on_threshold(counted))
         for text in [*([SIMULATED] if self.simulated else []), *(told if notes is None else [])]:
             warnings.warn(text, ResultWarning, stacklevel=4)
 

@@ -12,6 +12,7 @@ from datamodules.errors import UserError
 from datamodules.recordings import Notes, Recording
 from datamodules.samplers.streams import RowStream
 from datamodules.samplers.timed import SignalSampler
+from datamodules.sensors import SENSORS_COLUMN
 from datamodules.windows import PROBLEM, count_problems
 from zoo.inference.pipeline import Pipeline
 
@@ -20,8 +21,8 @@ Answers: TypeAlias = dict[str, np.ndarray]
 
 
 @functools.lru_cache(maxsize=16)  # pandas is slow to make one
-def _blank_index(windows: int) -> pd.DataFrame:
-    return pd.DataFrame(index=range(windows))
+def _index(windows: int, sensors: str | None) -> pd.DataFrame:
+    return pd.DataFrame({SENSORS_COLUMN: sensors} if sensors else {}, index=range(windows))
 
 
 class Stream:
@@ -78,7 +79,9 @@ class Stream:
             self._rows = RowStream(self._sampler, piece.name, self.notes)
         found, task = [], self.model.task
         for cut, follows in self._rows.push(piece):
-            windows = self._sampler.windows(cut, _blank_index(len(cut.ends)))
+            read = cut.columns.pop(SENSORS_COLUMN, None)
+            index = _index(len(cut.ends), None if read is None else read[0])
+            windows = self._sampler.windows(cut, index)
             if cut.problems is None:
                 answers = task.answers(self._follow(windows, follows), windows)
             else:

@@ -140,12 +140,11 @@ class Watcher:
             return
         for columns in found:
             del columns["recording"]
-            cells = [column.tolist() for column in columns.values()]
+            cells = [  # JSON has no NaN
+                [None if pd.isna(cell) else cell for cell in column.tolist()]
+                for column in columns.values()
+            ]
             if PROBLEM in columns:
-                cells = [
-                    [None if pd.isna(cell) else cell for cell in values_of_column]
-                    for values_of_column in cells
-                ]
                 self._warn_once(name, sender, PROBLEM, f"no score while {columns[PROBLEM][0]}.")
             values = zip(*cells, strict=True)
             lines = [{"sender": name, **dict(zip(columns, row, strict=True))} for row in values]

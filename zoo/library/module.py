@@ -126,7 +126,8 @@ class Module(NetworkModule):
 
     def _calibrated_task(self) -> Task:
         data = self._prepared()
-        return data.task.calibrate(self._scores(data.validation), data.train, data.validation)
+        task = data.task.calibrate(self._scores(data.validation), data.train, data.validation)
+        return task.measured(self._scores, data)
 
     @torch.no_grad()
     def _scores(self, windows: Windows) -> np.ndarray:

@@ -8,10 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from datamodules.recordings import Categories, Dataset, Event, Notes, Recording
+from datamodules.errors import UserError
+from datamodules.readers.plain import for_any_vehicle
+from datamodules.recordings import CATEGORY, Categories, Dataset, Event, Notes, Recording
 from datamodules.samplers import build_sampler
-from datamodules.sources import Reader, Source, build_source
+from datamodules.sources import ORDINARY, Reader, Source, build_source
 from datamodules.splits import Split
+from datamodules.tables.files import natural_order
+from datamodules.windows import Channel, InputSpec
 from zoo.artifacts.folder import load_model
 from zoo.config import Config
 from zoo.runtime.cache import Arrays, Cache, digest
@@ -35,6 +39,9 @@ class Preparation:
             self.sampler = self.sampler.continuing(start.sampler, start.estimator.past_windows)
             self.task = self.task.continuing(start.task)
             self.split = self.split.model_copy(update={"few_groups": True})
+        self.ordinary = config["data"].get(ORDINARY)
+        if self.ordinary and not self.task.takes_ordinary:
+            raise UserError(f"data.ordinary has no effect: task={self.task.kind} raises no alarms.")
 
     def read(self) -> tuple[Source, Prepared, Notes]:
         """Also gives the source as its files settled it, and what was repaired."""
@@ -43,9 +50,15 @@ class Preparation:
 
     def load(self) -> tuple[Source, Dataset, Notes]:
         """As `read`, but gives the recordings, before they are split and cut."""
-        if not self.cache.dir:
-            return self._load()
-        return _unpack(self.cache.arrays(self._key, lambda: _pack(*self._load())), self.source)
+        if self.cache.dir:
+            packed = self.cache.arrays(self._key, lambda: _pack(*self._load()))
+            source, dataset, notes = _unpack(packed, self.source)
+        else:
+            source, dataset, notes = self._load()
+        if self.ordinary:
+            path = Path(str(self.ordinary)).expanduser()
+            dataset = replace(dataset, ordinary=_ordinary(path, source, dataset, notes))
+        return source, dataset, notes
 
     def _load(self) -> tuple[Source, Dataset, Notes]:
         notes: Notes = Counter()
@@ -59,6 +72,20 @@ class Preparation:
                 with path.open("rb") as file:
                     contents[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
         return digest("data", self.source.plain(), contents)
+
+
+def _ordinary(path: Path, source: Source, labelled: Dataset, notes: Notes) -> Dataset:
+    """Logs in the source's own format or as plain tables, with any of the labelled channels."""
+    if not path.exists():
+        raise UserError(f"data.ordinary={path} does not exist.")
+    units = {name: each.units[name] for each in labelled.recordings for name in each.signals}
+    channels = [
+        Channel(name=name, unit=unit, categories=() if unit == CATEGORY else None)
+        for name, unit in units.items()
+    ]
+    reader = for_any_vehicle(source.reader(), InputSpec(channels=tuple(channels), rate_hz=1))
+    recordings = sorted(reader.read(path, notes), key=lambda each: natural_order(each.name))
+    return Dataset(recordings, reader.model_copy(update={"path": str(path)}).folds_file)
 
 
 def _pack(source: Source, dataset: Dataset, notes: Notes) -> Arrays:

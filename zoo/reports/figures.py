@@ -51,6 +51,7 @@ class Evidence:
     predictions: Mapping[str, pd.DataFrame]  # of the test fold: the model's, then the baselines'
     data: Prepared
     predict: Callable[[Windows], np.ndarray]
+    further: Mapping[str, pd.DataFrame]  # as `predictions`, of `Prepared.further`
 
     @property
     def of_model(self) -> pd.DataFrame:

@@ -13,8 +13,15 @@ from datamodules.recordings import Notes
 from datamodules.settings import Settings
 from zoo.inference.model import Model
 from zoo.tasks import PARTS, Prepared, Task
+from zoo.tasks.alarms import ALARM_HEADINGS, main_set
 from zoo.tasks.grouped import ONE_GROUP
 from zoo.tasks.scoring import MIN_GROUPS, Score, cells
+
+_SET_HEADINGS = {
+    "events_found": "events with an alarm in time",
+    "smoothed_found": "the same, smoothed",
+    **ALARM_HEADINGS,
+}
 
 
 class SplitPart(Settings):
@@ -51,6 +58,8 @@ class Summary(Settings):
     remarks: list[str] = Field(default_factory=list)  # on what the scores do not show
     device: str | None = None  # that it was trained on
     folds: list[FoldResult] = Field(default_factory=list)  # those whose scores are pooled here
+    # For each set of sensors, or "" for all channels: the model's scores with those alone.
+    sensor_sets: dict[str, dict[str, Score]] = Field(default_factory=dict)
     sha256: dict[str, str] = Field(default_factory=dict)  # of the run's results
 
     @classmethod
@@ -90,8 +99,27 @@ class Summary(Settings):
             remarks=_remarks(model, data, notes),
             unit=model.task.unit,
             device=device,
+            sensor_sets={},
             sha256={},
         )
+
+    def with_sets(self, sets: dict[str, dict[str, Score]], task: Task) -> Self:
+        """The alarms of the main set stand among the model's own scores too."""
+        name = main_set(sets)
+        alarms = {} if name is None else {key: sets[name][key] for key in ALARM_HEADINGS}
+        changes = {
+            "sensor_sets": sets,
+            "scores": self.scores | {"model": self.scores["model"] | alarms},
+            "headings": self.headings | {key: task.headings[key] for key in alarms},
+        }
+        return self.model_copy(update=changes)
+
+    def set_rows(self) -> list[list[str]]:
+        """The table of the sets of sensors, headings first; empty if there is nothing to show."""
+        every = dict([next(iter(self.headings.items()))]) | _SET_HEADINGS
+        keys = [key for key in every if any(key in own for own in self.sensor_sets.values())]
+        body = [[name or "all", *cells(own, keys)] for name, own in self.sensor_sets.items()]
+        return [["sensors", *(every[key] for key in keys)], *body] if body else []
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -176,6 +204,8 @@ class Summary(Settings):
             *self.remarks,
             *([f"Device: {self.device}."] if self.device else []),
         ]
+        if len(sets := self.set_rows()) > 1:
+            show_table("By the sensors that are read", sets, "", [])
         show_table(self.title(), self.rows(), "\n".join(lines), files)
 
 

@@ -13,14 +13,18 @@ def baselines(data: Prepared, context: Context) -> dict[str, Rival]:
     """Simpler things, fitted on the training groups."""
     config = {"task": {"kind": data.task.kind}} | recipe(data.task.kind, "baseline")
     parts = data.validation, data.test
+    tested = {"test": data.test} | ({} if data.further is None else {"further": data.further})
 
     def boost() -> dict[str, np.ndarray]:
         boosting = build_estimator(config)
         unseen = boosting.fit(data.train, data.validation, context)
-        return Rival(unseen, boosting.predict(data.test))._asdict()
+        return {"validation": unseen} | {k: boosting.predict(part) for k, part in tested.items()}
 
     def key() -> str:
-        contents = [piece for part in (data.train, *parts) for piece in (part.ends, part.target)]
+        contents: list[object] = [
+            piece for part in (data.train, *parts) for piece in (part.ends, part.target)
+        ]
+        contents += [] if data.further is None else data.further.identity
         return digest("baseline", config, context.seed, *data.train.identity, *contents)
 
     rules = [data.task.rules(part) for part in parts]

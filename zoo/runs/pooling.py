@@ -38,7 +38,9 @@ def write_pooled_results(
             task = task.calibrate_out_of_fold(scores, predictions["model"], data)
         model = fitted.save(task, partial)
         predict_s = sum(result.predict_s or 0 for result in results)
-        summary = replace(fitted, data=tested).summarise(model, predictions, predict_s, results)
+        summary = replace(fitted, data=tested).summarise(
+            model, predictions, pooled.further, predict_s, results
+        )
         remarks = [*summary.remarks, *_unseen_classes(each, data.train)]
         summary = summary.model_copy(update={"remarks": remarks})
         write_text(pages.card(summary, model), partial / CARD)
@@ -52,7 +54,9 @@ def write_pooled_results(
         fitted = replace(
             fitted, data=replace(tested, test=Preparation(first.config).read()[1].test)
         )
-        return summary, fitted.report(model, summary, predictions, predict, data.validation)
+        return summary, fitted.report(
+            model, summary, predictions, pooled.further, predict, data.validation
+        )
 
 
 def _result(trial: Trial, groups: list[str], fitted: Fitted) -> FoldResult:

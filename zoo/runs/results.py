@@ -49,6 +49,7 @@ class Fitted:
     def save(self, task: Task, folder: Path) -> Model:
         """Returns the model as read back: that one is scored, not the object in memory."""
         source, sampler = self.source, self.data.sampler
+        task = task.measured(self.estimator.predict, self.data)
         save_model(Model(source.reader(), sampler, task, self.estimator, source.simulated), folder)
         return load_model(folder, self.estimator.device)
 
@@ -56,6 +57,7 @@ class Fitted:
         self,
         model: Model,
         predictions: Predictions,
+        further: Predictions,
         predict_s: float,
         folds: Sequence[FoldResult] = (),
     ) -> Summary:
@@ -65,13 +67,17 @@ class Fitted:
             for name, frame in predictions.items()
         }
         costs = self.fit_s, predict_s, self.device
-        return Summary.of(names, model, data, scores, self.notes, *costs, folds)
+        sets = model.task.further_scores(further["model"]) if further else {}
+        return Summary.of(names, model, data, scores, self.notes, *costs, folds).with_sets(
+            sets, model.task
+        )
 
     def report(
         self,
         model: Model,
         summary: Summary,
         predictions: Predictions,
+        further: Predictions,
         predict: Callable[[Windows], np.ndarray],
         shown: Windows,
     ) -> list[Figure]:
@@ -83,7 +89,8 @@ class Fitted:
         labelled = {summary.label(k): with_missed(v, data.missed) for k, v in predictions.items()}
         figures, examples = [], shown.take(np.empty(0, int))
         if task.can_score(shown):
-            figures = task_figures(task, Evidence(labelled, data, predict))
+            others = {summary.label(name): frame for name, frame in further.items()}
+            figures = task_figures(task, Evidence(labelled, data, predict, others))
             examples = task.examples(shown)
         figures += part_figures(self.estimator, shown, examples)
         write_text(pages.report(summary, model, figures), folder / run_folder.REPORT)
@@ -110,12 +117,25 @@ def write_results(fitted: Fitted, context: Context) -> tuple[Summary, list[Figur
         for name, rival in rivals.items():
             calibrated = data.task.calibrate(rival.validation, data.train, data.validation)
             predictions[name] = calibrated.tabulate(data.test, rival.test)
-        summary = fitted.summarise(model, predictions, predict_s)
+        further = _further(model, data, others["boosting"])
+        summary = fitted.summarise(model, predictions, further, predict_s)
         write_text(pages.card(summary, model), partial / CARD)
 
     with context.progress.bar("Writing the report"):
         if fitted.trial.is_fold:
             scores = pd.DataFrame(whole, columns=list(data.train.outputs))
-            OutOfFold(predictions, scores, data.missed).save(folder)
-        figures = fitted.report(model, summary, predictions, model.estimator.predict, data.test)
+            OutOfFold(predictions, scores, data.missed, further).save(folder)
+        figures = fitted.report(
+            model, summary, predictions, further, model.estimator.predict, data.test
+        )
     return summary, figures
+
+
+def _further(model: Model, data: Prepared, boosting: Rival) -> Predictions:
+    """Of the baselines' rows, only `score` is their own: they have no threshold here."""
+    if (windows := data.further) is None or boosting.further is None:
+        return {}
+    own = model.task.tabulate_further(windows, model.estimator.predict(windows))
+    boosted = boosting.further[:, -1] if windows.classes else boosting.further
+    scores = {"boosting": boosted, **model.task.further_rules(windows)}
+    return {"model": own} | {name: own.assign(score=score) for name, score in scores.items()}

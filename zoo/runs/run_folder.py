@@ -19,6 +19,7 @@ MODEL, CHECKPOINTS, LOGS = "model", "checkpoints", "logs"
 PREDICTIONS, MISSED, REPORT = "predictions.csv", "missed.csv", "report.html"
 FOLDS = "folds"  # with `split.fold=all`, a run for each fold is in here
 OUT_OF_FOLD = "out_of_fold.parquet"  # in such a run: what pooling needs of it
+FURTHER = "further.parquet"  # the same of other sets of sensors, and of ordinary driving
 METRICS = "metrics.json"  # written last: it marks a run as finished
 RESULTS = (MODEL, REPORT, PREDICTIONS, METRICS)
 

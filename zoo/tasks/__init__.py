@@ -13,6 +13,7 @@ from datamodules.errors import UserError
 from datamodules.recognition import Fit
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.samplers import Sampler
+from datamodules.sensors import SENSORS_COLUMN
 from datamodules.settings import Component, build_component
 from datamodules.splits import Groups, Split
 from datamodules.tables.headers import column_name
@@ -21,11 +22,14 @@ from datamodules.windows import LEARNED, Windows
 if TYPE_CHECKING:
     import torch
 
+    from zoo.tasks.scoring import Score
+
 
 # From how often each row counts, to the metrics. NaN: not defined.
 Scorer = Callable[[np.ndarray], dict[str, float]]
 
 PARTS = ("train", "validation", "test")
+_NOT_SHOWN = (LEARNED, SENSORS_COLUMN)
 _FIRST_COLUMNS = ["row", "recording", "time_s", "score", "prediction", "target", "group", "fold"]
 
 
@@ -40,6 +44,8 @@ class Prepared:
     test: Windows  # empty for the final fit of `split.fold=all`
     missed: pd.DataFrame | None  # labelled events of the test groups that gave no window
     reused: int  # test recordings that the model which is fine-tuned was trained on
+    held_out: Windows | None = None  # never learned from: for `Task.measure`
+    further: Windows | None = None  # tested beside `test`: for `Task.further_scores`
 
     @property
     def split_fingerprint(self) -> str:
@@ -54,10 +60,12 @@ class Task(Component):
     # The keys of the metrics, each with its heading. The first is the task's score.
     headings: ClassVar[dict[str, str]]
     named_columns: ClassVar[tuple[str, ...]] = ()  # those of its predictions that hold class names
+    often_empty: ClassVar[tuple[str, ...]] = ()  # its answers that a sound window may lack
     unit: ClassVar[str] = "windows"  # what is predicted for
     scores_unlabelled: ClassVar[bool] = False  # whether a window without a target is an error
     target_settings: ClassVar[tuple[str, ...]] = ()  # those that change what a score means
     fitted_fields: ClassVar[tuple[str, ...]] = ()  # what the target takes from training data
+    takes_ordinary: ClassVar[bool] = False  # whether `data.ordinary` is of use to it
 
     allow: tuple[str, ...] = ()  # inputs that the leak check lets pass
     _start: "Task | None" = None  # of the model that is fine-tuned, if it has the same target
@@ -135,6 +143,35 @@ class Task(Component):
         """
         return self
 
+    def tabulate_further(self, windows: Windows, scores: np.ndarray) -> pd.DataFrame:
+        """As `tabulate`, for the `held_out` and `further` windows of `Prepared`."""
+        return self.tabulate(windows, scores)
+
+    def measure(self, predictions: pd.DataFrame) -> Self:
+        """After all calibration: learn from the finished model's scores of `held_out`."""
+        return self
+
+    def measured(self, predict: Callable[[Windows], np.ndarray], data: Prepared) -> Self:
+        if data.held_out is None:
+            return self
+        return self.measure(self.tabulate_further(data.held_out, predict(data.held_out)))
+
+    def further_scores(self, predictions: pd.DataFrame) -> dict[str, dict[str, "Score"]]:
+        """The scores of the `further` windows, for each set of sensors."""
+        return {}
+
+    def further_rules(self, windows: Windows) -> dict[str, np.ndarray]:
+        """As `rules`, for the `further` windows. Only their order counts."""
+        return {}
+
+    def at_rate(self, alarms_per_hour: float) -> Self:
+        """With the threshold that raised so many alarms on ordinary driving."""
+        raise UserError(f"A model of {self.kind} raises no alarms, so it has no rate of them.")
+
+    def on_threshold(self, notes: Notes) -> list[str]:
+        """After predicting, from the notes: sentences on what the threshold costs."""
+        return []
+
     def can_score(self, test: Windows) -> bool:
         """False for a fold that lacks an outcome, and so means something only when pooled."""
         try:
@@ -164,7 +201,7 @@ class Task(Component):
     def arranged(self, index: pd.DataFrame, answers: Mapping[str, Any]) -> pd.DataFrame:
         frame = index.assign(**answers)
         order = dict.fromkeys([*_FIRST_COLUMNS, *answers, *frame.columns])
-        return frame[[name for name in order if name in frame and name != LEARNED]]
+        return frame[[name for name in order if name in frame and name not in _NOT_SHOWN]]
 
     @abstractmethod
     def scorer(self, predictions: pd.DataFrame) -> Scorer:

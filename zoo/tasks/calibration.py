@@ -88,14 +88,10 @@ class Decision(Settings):
         groups = truth["group"].nunique()
         trust = groups / (groups + _PRIOR_GROUPS)
         slope, offset = 1 + trust * (slope - 1), trust * offset
-        calibrated = np.sort(cls(slope=slope, offset=offset, threshold=0)(probabilities))[::-1]
-        tp, fp = calibrated.cumsum(), (1 - calibrated).cumsum()
-        merits = merit(tp, fp, tp[-1] - tp, fp[-1] - fp)
-        cuts = np.flatnonzero(np.diff(calibrated) < 0)
-        if not len(cuts):
-            return cls(slope=slope, offset=offset, threshold=0.5)
-        best = cuts[merits[cuts].argmax()]
-        return cls(slope=slope, offset=offset, threshold=float(calibrated[best : best + 2].mean()))
+        calibrated = cls(slope=slope, offset=offset, threshold=0)(probabilities)
+        return cls(
+            slope=slope, offset=offset, threshold=best_threshold(calibrated, calibrated, merit)
+        )
 
     def __call__(self, probabilities: Array) -> Array:
         """Of arrays and tensors alike. The odds against may overflow to infinity, which gives 0."""
@@ -103,6 +99,20 @@ class Decision(Settings):
             against = ((1 - probabilities + _MARGIN) / (probabilities + _MARGIN)) ** self.slope
         calibrated: Array = 1 / (1 + against * math.exp(-self.offset))
         return calibrated
+
+
+def best_threshold(
+    scores: np.ndarray, probabilities: np.ndarray, merit: Callable[..., np.ndarray]
+) -> float:
+    """The score from which `merit` is best, by the counts that the probabilities lead to."""
+    order = np.argsort(-scores)
+    scores, probabilities = scores[order], probabilities[order]
+    tp, fp = probabilities.cumsum(), (1 - probabilities).cumsum()
+    merits = merit(tp, fp, tp[-1] - tp, fp[-1] - fp)
+    if not len(cuts := np.flatnonzero(np.diff(scores) < 0)):
+        return 0.5
+    best = cuts[merits[cuts].argmax()]
+    return float(scores[best : best + 2].mean())
 
 
 def fit_logistic(

@@ -1,6 +1,5 @@
 """Whether a crash, or a near-crash, is happening now."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar, Literal, Self
@@ -14,21 +13,25 @@ from datamodules.recognition import Fit
 from datamodules.recordings import Event, Recording
 from datamodules.windows import Windows
 from zoo.tasks import Scorer, metrics
+from zoo.tasks.alarms import ALARM_HEADINGS
 from zoo.tasks.binary import BinaryTask
-from zoo.tasks.grouped import GroupedTask
+from zoo.tasks.driving import DrivingTask, plain_label
 
 _CRASH, _NEAR, _CALM = "crash", "near_crash", "calm"
 _TOLERANCE = 1e-4  # of the time between samples
 
 
-class CrashDetection(BinaryTask, GroupedTask):
+class CrashDetection(BinaryTask, DrivingTask):
     headings: ClassVar[dict[str, str]] = {
         "macro_f1": "macro F1",
         "macro_f1_crashes": "macro F1, crashes alone",
         "event_recall": "events found",
         "average_precision": "average precision",
+        **ALARM_HEADINGS,
     }
     target_settings = ("span_s", "look_ahead_s", "crashes_only")
+    alarm_column: ClassVar[str] = "prediction"
+    usual_per_hour: ClassVar[float] = 0.45
 
     span_s: PositiveFloat
     look_ahead_s: NonNegativeFloat
@@ -43,7 +46,7 @@ class CrashDetection(BinaryTask, GroupedTask):
     @field_validator("crashes", "near_crashes", "calm")
     @classmethod
     def _spelt(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(map(_plain, labels))
+        return tuple(map(plain_label, labels))
 
     @model_validator(mode="after")
     def _apart(self) -> Self:
@@ -60,13 +63,15 @@ class CrashDetection(BinaryTask, GroupedTask):
 
     def suits(self, recordings: Sequence[Recording]) -> Fit:
         listed = (*self.crashes, *self.near_crashes)
-        events = [e for r in recordings for e in r.events or () if _plain(e.label) in listed]
+        events = [e for r in recordings for e in r.events or () if plain_label(e.label) in listed]
         if any(event.end_s > event.start_s for event in events):
             return Fit.SURE
         return Fit.LIKELY if events else Fit.NO
 
     def stratum(self, recordings: Sequence[Recording]) -> frozenset[str]:
-        kinds = {self._kind(event.label) for r in recordings for event in self._events(r) or ()}
+        kinds = {
+            self._kind(event.label) for r in recordings for event in self.timed_events(r) or ()
+        }
         return frozenset(kinds or [_CALM])
 
     def label(self, windows: Windows, recordings: Sequence[Recording]) -> Windows:
@@ -80,7 +85,7 @@ class CrashDetection(BinaryTask, GroupedTask):
         target, start_s, near = np.full((3, len(windows)), np.nan)
         rows_of = windows.index.groupby("recording").indices
         for recording in recordings:
-            rows, events = rows_of.get(recording.name), self._events(recording)
+            rows, events = rows_of.get(recording.name), self.timed_events(recording)
             if rows is None or events is None:
                 continue
             target[rows] = 0
@@ -94,6 +99,23 @@ class CrashDetection(BinaryTask, GroupedTask):
 
     def judged_s(self, end_s: np.ndarray) -> np.ndarray:
         return (end_s - self.look_ahead_s).round(6)
+
+    @property
+    def usual_threshold(self) -> float:
+        return self.calibrated.threshold
+
+    def in_time(self, event: Event, time_s: np.ndarray) -> np.ndarray:
+        return (time_s >= event.start_s - _TOLERANCE) & (
+            time_s <= event.end_s + self.span_s + _TOLERANCE
+        )
+
+    def alarm_gap_s(self, stride_s: float) -> float:
+        return 1.5 * stride_s
+
+    def answers(self, scores: np.ndarray, windows: Windows) -> dict[str, np.ndarray]:
+        score = self.calibrated(scores[:, 1])
+        alarmed, as_bad = self.alarms(score, windows)
+        return {"score": score, "prediction": alarmed, **as_bad}
 
     def require_usable(self, windows: Windows, part: str) -> None:
         if not windows.target.any():
@@ -126,30 +148,18 @@ class CrashDetection(BinaryTask, GroupedTask):
 
         return scores
 
-    def describe(self) -> str:
+    def describe_score(self) -> str:
         what = "a crash" if self.crashes_only else "a crash or near-crash"
         when = f"the last {self.span_s:g} s"
         if self.look_ahead_s:
             when = f"the {self.span_s:g} s up to time_s, judged {self.look_ahead_s:g} s later,"
         return (
             f"The score is the probability that {when} belong to {what}, where events are as "
-            f"common as in the training data. From {self.calibrated.threshold:.3f} up, the "
-            "prediction is 1. An event is found if one of its windows is."
+            f"common as in the training data."
         )
 
     def events(self, predictions: pd.DataFrame, stride_s: float) -> pd.DataFrame:
-        alarms = predictions[predictions["prediction"] == 1]
-        follows = alarms["recording"] == alarms["recording"].shift()
-        runs = alarms.groupby((~follows | (alarms["time_s"].diff() > 1.5 * stride_s)).cumsum())
-        first_s = runs["time_s"].first()
-        columns = {
-            "recording": runs["recording"].first(),
-            "start_s": (first_s - self.span_s).clip(lower=0).round(6),
-            "end_s": runs["time_s"].last(),
-            "peak_score": runs["score"].max(),
-            "alarm_s": first_s,
-        }
-        return pd.DataFrame(columns).reset_index(drop=True)
+        return self.alarm_runs(predictions, stride_s, self.span_s).assign(verdict="")
 
     def examples(self, windows: Windows) -> Windows:
         """A calm window, and the first windows of a few events."""
@@ -158,7 +168,7 @@ class CrashDetection(BinaryTask, GroupedTask):
         captions = np.where(chosen.target, "event", "calm")
         return replace(chosen, index=chosen.index.assign(caption=captions))
 
-    def _events(self, recording: Recording) -> list[Event] | None:
+    def timed_events(self, recording: Recording) -> list[Event] | None:
         """The events to detect. None: the recording is not scored."""
         if recording.events is None:
             return None
@@ -185,16 +195,12 @@ class CrashDetection(BinaryTask, GroupedTask):
     def _kind(self, label: str) -> str:
         lists = {_CRASH: self.crashes, _NEAR: self.near_crashes, _CALM: self.calm}
         for kind, labels in lists.items():
-            if _plain(label) in labels:
+            if plain_label(label) in labels:
                 return kind
         raise UserError(
             f"The label {label!r} is not in task.crashes ({', '.join(self.crashes)}), "
             "task.near_crashes or task.calm. Add it to one, as in 'task.crashes=[LABEL]'."
         )
-
-
-def _plain(label: str) -> str:
-    return re.sub(r"[\s-]+", "_", label.casefold())
 
 
 COMPONENT = CrashDetection

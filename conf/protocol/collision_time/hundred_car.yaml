@@ -1,6 +1,7 @@
 # @package _global_
 task:
   horizon_s: 5.0
+  events_per_hour: 0.0192 # the study logged 828 events in almost 43,000 hours
 sampler:
   window_s: 10.0
   stride_s: 0.5

@@ -1,6 +1,7 @@
 # @package _global_
 data:
   other_columns: true
+  channels_may_differ: true
 sampler:
   window_s: 10.0
   stride_s: 1.2
@@ -9,3 +10,5 @@ sampler:
   max_gap_s: 2.0
   resample: average
   rate_hz: 10.0
+  sensor_sets:
+    - [speed, longitudinal_acceleration, lateral_acceleration]

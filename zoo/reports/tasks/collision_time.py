@@ -7,13 +7,18 @@ import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 from zoo.reports.figures import Evidence, Figure, new_plot
+from zoo.reports.tasks.alarms import found_against_alarms
+from zoo.reports.tasks.review import ReviewPage
 from zoo.tasks.collision_time import TIME_LEFT, CollisionTime
 
 _FALSE_ALARM_SHARES = np.geomspace(0.002, 0.3, 30)
 
+PAGE = ReviewPage
+
 
 def figures(task: CollisionTime, evidence: Evidence) -> list[Figure]:
     return [
+        *found_against_alarms(task, evidence.further),
         approach(evidence.of_model, task.horizon_s),
         warnings(evidence.predictions, task.horizon_s),
     ]

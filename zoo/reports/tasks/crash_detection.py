@@ -5,19 +5,24 @@ import pandas as pd
 
 from zoo.reports.figures import COLOURS, Evidence, Figure, plain_text
 from zoo.reports.tasks import binary
+from zoo.reports.tasks.alarms import found_against_alarms
+from zoo.reports.tasks.review import ReviewPage
 from zoo.tasks.crash_detection import CrashDetection
 
 _EACH = 4
 _AROUND = 60  # windows on each side of what a panel is about
 
+PAGE = ReviewPage
+
 
 def figures(task: CrashDetection, evidence: Evidence) -> list[Figure]:
     predictions = evidence.of_model
     return [
+        *found_against_alarms(task, evidence.further),
         binary.precision_against_recall(evidence.predictions),
         binary.reliability(predictions),
         binary.outcomes(task, predictions),
-        timelines(predictions, task.calibrated.threshold),
+        timelines(predictions, task.threshold()),
     ]
 
 
