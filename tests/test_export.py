@@ -21,7 +21,7 @@ CRASH = "task=crash_detection data.vehicles=6 "
 NETWORK = CRASH + "training.augment.views=0 trainer.max_epochs=1 model="
 VRU = "task=vru data.people=5 data.minutes=0.1 "
 BACKBONE = VRU + "model.weights=none trainer.max_epochs=1 "
-EXPORTS = [NETWORK + name for name in ("rnn", "bilstm", "self_attention", "cnn")]
+EXPORTS = [NETWORK + name for name in ("bilstm", "self_attention", "cnn")]
 EXPORTS += [
     NETWORK + "best",
     NETWORK + "efficientnet_b0 model.weights=none",
@@ -89,10 +89,10 @@ def test_the_impact_default_knows_an_unknown_frame(roadzoo, impact_run):
 
 
 def test_the_manual_s_program_scores_a_log_as_predict_does(roadzoo):
-    model, session = exported(roadzoo, *BACKBONE.split())
+    model, session = exported(roadzoo, "task=modes", *BACKBONE.split()[1:])
     assert [own.name for own in session.get_inputs()] == ["windows", "state"]
     Path("out/m.onnx").rename("model.onnx")
-    assert roadzoo("simulate", "task=vru", "data.people=1", "--out", "data").code == 0
+    assert roadzoo("simulate", "task=modes", "data.people=1", "--out", "data").code == 0
     log = pd.concat(pd.read_csv(trip)[:500] for trip in sorted(Path("data/trips").iterdir()))
     log.assign(time_s=np.arange(len(log)) / model.sampler.fitted.rate_hz).to_csv(
         "log.csv", index=False

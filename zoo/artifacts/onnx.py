@@ -16,6 +16,7 @@ import onnxruntime
 import pandas as pd
 import torch
 from onnx import helper
+from onnxscript import optimizer
 
 from datamodules import derived
 from datamodules.errors import UserError
@@ -84,8 +85,8 @@ def _export(
         ]
         if not (error := float(np.max([gap.max() for gap in gaps]))) <= TOLERANCE:
             raise NotExportable(
-                f"ONNX Runtime's scores differ by up to {error:.2g}. With trees, the usual cause "
-                "is a feature that is rounded differently; train with the encoder's exact=true."
+                f"ONNX Runtime's scores differ by up to {error:.2g}. If the model has trees from "
+                "before roadzoo 0.3.0, train it again."
             )
     left_out, changes = _left_out(model.estimator, part), None
     if left_out and part.gives_scores:
@@ -129,12 +130,15 @@ def _write(graph: Graph, model: Model, example: torch.Tensor, path: Path) -> Non
                 input_names=list(inputs),
                 output_names=list(graph(*inputs.values())),
                 dynamic_shapes=({0: torch.export.Dim("batch")}, None)[: len(inputs)],
+                optimize=False,  # it would take a small constant, such as 1e-9, for a zero
                 verbose=False,
             )
         except torch.onnx.OnnxExporterError as error:
             reason = " ".join(str(error.__cause__ or error).split())[:200]
             raise NotExportable(f"torch cannot export this model ({reason}).") from None
     assert program
+    optimizer.fold_constants(program.model)
+    optimizer.remove_unused_nodes(program.model)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # each holds a stack trace, with local paths
     program.model.metadata_props["roadzoo"] = json.dumps(_described(model, example.shape[2]))
