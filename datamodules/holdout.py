@@ -8,7 +8,7 @@ import pandas as pd
 
 from datamodules.windows import Windows
 
-FOLDS = 4
+FOLDS, GROUPS = 4, "groups"
 
 
 class Units(NamedTuple):
@@ -32,7 +32,7 @@ class Units(NamedTuple):
 def each_units(windows: Windows) -> Iterator[Units]:
     """From the largest units to the smallest."""
     index = windows.index
-    yield Units("groups", pd.factorize(index["group"], sort=True)[0])
+    yield Units(GROUPS, pd.factorize(index["group"], sort=True)[0])
     if "recording" in index:
         recording = pd.factorize(index["recording"], sort=True)[0]
         yield Units("recordings", recording)

@@ -172,13 +172,17 @@ def test_a_correction_is_a_ridge_on_the_errors_and_spares_absent_classes():
     x, rows = Base.features, np.arange(60)
     base, target = Base(np.zeros(60)), x @ [1, -2, 0, 0.5] + 0.3
     windows = windows_of(rows, rows, target, 0)
-    found = Corrector(base, windows, np.eye(1), 0).fitted(0.1, True).predict(windows)
+    found = Corrector(base, windows, rows >= 0, np.eye(1), 0).fitted(0.1, True).predict(windows)
     inputs = np.c_[(x - x.mean(0)) / x.std(0, ddof=1) / 2, np.ones(60)]
     ridge = Ridge(0.1 * 60, fit_intercept=False).fit(inputs, target)
     np.testing.assert_allclose(found, ridge.predict(inputs), atol=1e-4)
 
     scores = torch.tensor(x[:, :3]).softmax(1).numpy()
     windows = windows_of(rows, rows, (x[:, 3] > 0).astype(int), 3)
-    found = Corrector(Base(scores), windows, np.eye(3), 0).fitted(0.001, True).predict(windows)
+    found = (
+        Corrector(Base(scores), windows, rows >= 0, np.eye(3), 0)
+        .fitted(0.001, True)
+        .predict(windows)
+    )
     np.testing.assert_allclose(found[:, 2], scores[:, 2], atol=1e-4)
     assert np.mean(found[:, :2].argmax(axis=1) == windows.target) > 0.9

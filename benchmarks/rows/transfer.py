@@ -150,6 +150,7 @@ def _fit(
         with tempfile.TemporaryDirectory() as folder:
             context = replace(Context(Path(folder), seed), use_all_groups=True)
             unseen = estimator.fit(train, validation, context)
+        print(*estimator.remarks(), file=sys.stderr)
         task = estimator.calibrated(data.task, unseen, train, validation)
         tasks = {"model": (task, estimator.predict(test))}
     if start := estimator.starting_model:

@@ -26,7 +26,7 @@ class Correction(nn.Module):
         centre, spread: (inputs,) standardise the model's features, and then its own scores.
         carry: (its outputs, outputs) 1 where an output of the model means the same as a new one.
         weights, bias: the correction; zero leaves the model as it is.
-        moved: (classes,) those that the data had. They share out what they had together, so a
+        moved: (classes,) those that it was fitted on. They share out what they had together, so a
             class without examples keeps its probability. Empty for a regression.
     """
 
@@ -49,10 +49,12 @@ class Correction(nn.Module):
 
 
 class Corrector:
-    """Fits corrections of one model, on any of the windows that it is made with."""
+    """Fits corrections of one model, on those of its windows that are `usable`."""
 
-    def __init__(self, base: Estimator, windows: Windows, carry: np.ndarray, seed: int) -> None:
-        self.base, self.classes, self.seed = base, windows.classes, seed
+    def __init__(
+        self, base: Estimator, windows: Windows, usable: np.ndarray, carry: np.ndarray, seed: int
+    ) -> None:
+        self.base, self.classes, self.usable, self.seed = base, windows.classes, usable, seed
         self.scores, self.carry = base.predict(windows), torch.tensor(carry, dtype=torch.float32)
         self.target = torch.tensor(windows.target)
         self.weights = torch.tensor(windows.weights, dtype=torch.float32)
@@ -90,7 +92,8 @@ class Corrector:
 
     def _solve(self, mask: np.ndarray, pull: float, by_features: bool) -> tuple[Tensor, ...]:
         """Lowers the mean error plus `pull` times half the squared size of the correction."""
-        rows = np.random.default_rng(self.seed).permutation(np.flatnonzero(mask))[:_MOST_ROWS]
+        rows = np.random.default_rng(self.seed).permutation(np.flatnonzero(mask & self.usable))
+        rows = rows[:_MOST_ROWS]
         start, target, shares = self.start[rows], self.target[rows], self.weights[rows]
         inputs = nn.functional.pad(self.inputs[rows] * by_features, (0, 1), value=1)
         shares = shares / shares.sum()
@@ -111,7 +114,8 @@ class Corrector:
             total.backward()
             return total.detach()
 
-        search.step(loss)
+        if moved.sum() > 1:
+            search.step(loss)
         return line.detach()[:-1], line.detach()[-1], moved
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from datamodules.errors import UserError
+from datamodules.holdout import GROUPS
 from datamodules.settings import Settings
 from datamodules.windows import InputSpec, Windows
 from zoo.estimators import Estimator, Node, Trained, load_estimator, model_section
@@ -82,7 +83,7 @@ class Finetune(Estimator):
         chosen = moves.better(staying[0] if staying and NONE in asked else None, corrected)
         rest = chosen or next(iter(staying), None) or moves.head(pulls[-1])
         trained: list[Tried] = []
-        if BLOCKS in asked:
+        if BLOCKS in asked and (moves.validation_suffices or not chosen):
             trained += moves.blocks(
                 self.plan, sorted(self.settings.block_pulls, reverse=True), rest
             )
@@ -190,7 +191,7 @@ class Finetune(Estimator):
             f"It was fine-tuned from a roadzoo model of {outcome.start} data. "
             f"{_DONE[outcome.move]}, as validation over {outcome.validated_over} chose."
         ]
-        if outcome.validated_over != "groups":
+        if outcome.validated_over != GROUPS:
             found.append(
                 "The groups were too few to validate over, so it may suit only those seen."
             )

@@ -57,9 +57,21 @@ class Moves:
         self.windows = train.join(validation)
         self.same_outputs = np.array_equal(carry, np.eye(len(carry)))
         self.members = list(model.bases) if isinstance(model, Stacked) else [model]
-        self.correctors = [Corrector(m, self.windows, carry, context.seed) for m in self.members]
-        new = np.flatnonzero(~carry.any(axis=0))[: train.classes]
-        self.folds, self.units = holdout.inner_folds(self.windows, new)
+        windows, several = self.windows, self.windows.index["group"].nunique() > 1
+        present = np.unique(windows.target) if windows.classes else np.empty(0, int)
+        new = ~carry[:, present].any(axis=0)
+        self.folds, self.units = holdout.inner_folds(windows, present[new] if several else present)
+        # A class of one fold alone cannot be validated, and would be learned as its source's look.
+        lone = [c for c in present[~new] if len(set(self.folds[windows.target == c])) < 2]
+        usable = ~np.isin(windows.target, lone)
+        self.correctors = [Corrector(m, windows, usable, carry, context.seed) for m in self.members]
+
+    @property
+    def validation_suffices(self) -> bool:
+        """Whether the validation windows alone have every class, and stand apart as folds do."""
+        groups = [set(part.index["group"]) for part in (self.train, self.validation)]
+        apart = self.units != holdout.GROUPS or not groups[0] & groups[1]
+        return apart and len(set(self.validation.target)) >= self.validation.classes
 
     def staying(self) -> Tried:
         kept = [partial(self.members.__getitem__, n) for n in range(len(self.members))]
