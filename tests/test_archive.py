@@ -39,6 +39,7 @@ def logs(roadzoo, fleet):
 
 
 def same(found, expected):
+    found, expected = (frame.mask(frame == "") for frame in (found, expected))  # as CSV has it
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-6)
 
 

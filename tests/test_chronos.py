@@ -53,7 +53,7 @@ def test_it_trains_its_last_layer_and_predicts_from_the_folder(roadzoo):
     small = ["task=impact", "data.vehicles=5", "data.pushes=2", "trainer.max_epochs=1"]
     model = ["model=chronos", "model.weights=none", "model.freeze=0.6", "training.augment.views=0"]
     trained = zoo.train(*small, *model, "training.refit=false", output_dir="run")
-    assert "2 of 3 kept blocks frozen" in trained.model.estimator.describe()
+    assert "1 of 2 kept blocks frozen" in trained.model.estimator.describe()
     assert zoo.load("run/model").predict(fakes.knocks())["score"].between(0, 1).all()
     assert "has 4 stages" in roadzoo("train", *small, *model, "model.stages=5").refusal()
     assert "chronos-2" in roadzoo("train", *small, *model, "model.name=x").refusal()

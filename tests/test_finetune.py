@@ -116,7 +116,7 @@ def test_one_person_with_two_classes_is_enough_and_no_other_class_is_lost(tune, 
 
 def test_two_groups_are_two_folds_validated_within_one(tune):
     result, _ = tune(index=lambda rows: rows[rows["group"].isin(rows["group"].unique()[:2])])
-    assert "validation over recordings" in result.out
+    assert "validation over quarters of recordings" in result.out
     assert [len(part["groups"]) for part in metrics("run")["split"].values()] == [1, 0, 1]
 
 

@@ -28,12 +28,12 @@ class TileImage(ImageEncoder):
     def __init__(self, settings: Tiles, signals: InputSpec, length: int) -> None:
         super().__init__()
         self.codes = SignalCodes(signals, ["one_hot"], settings.orientation_free)
-        self.names, self.planes = self.codes.names, settings.planes
+        self.names, self.coloured = self.codes.names, settings.planes
         drawn = max(2, round(settings.last_s * signals.rate_hz)) if settings.last_s else length
         self.drawn = min(drawn, length)
         self.samples = min(settings.samples or length, self.drawn)
         labels = [", ".join(self.names[i : i + 3]) for i in range(0, len(self.names), 3)]
-        labels = labels if self.planes else self.names
+        labels = labels if self.coloured else self.names
         self.cells = [labels[i : i + _ACROSS] for i in range(0, len(labels), _ACROSS)]
         self.grid = len(self.cells), len(self.cells[0])
         natural = self.grid[0] * self.samples, self.grid[1] * self.samples
@@ -59,7 +59,7 @@ class TileImage(ImageEncoder):
         return functional.adaptive_avg_pool1d(scaled, self.samples)
 
     def draw(self, scaled: torch.Tensor) -> torch.Tensor:
-        (rows, columns), depth = self.grid, 3 if self.planes else 1
+        (rows, columns), depth = self.grid, 3 if self.coloured else 1
         plots = self.plots(self.shorten(scaled))
         plots = resized(plots, (-(-self.size[0] // rows), -(-self.size[1] // columns)))
         if empty := rows * columns * depth - plots.shape[1]:

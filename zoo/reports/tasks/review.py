@@ -38,7 +38,7 @@ _STRIPS = (
 
 
 @dataclass(frozen=True)
-class Found:
+class Reviewed:
     """One event, with the few seconds around it."""
 
     row: Any  # of the table of events
@@ -66,7 +66,7 @@ class Found:
 class ReviewPage(PredictionPage):
     template: ClassVar[str] = "review.html"
 
-    def see(self, predicted: Predicted) -> tuple[dict[str, Any], list[Found]]:
+    def see(self, predicted: Predicted) -> tuple[dict[str, Any], list[Reviewed]]:
         sampler, recording = self.model.sampler, predicted.recording
         assert isinstance(sampler, SignalSampler)
         steps_s, events = np.diff(recording.time_s), predicted.events
@@ -86,7 +86,7 @@ class ReviewPage(PredictionPage):
             near = slice(row.start_s - around_s, row.end_s + around_s)
             parts = signals.loc[near].copy(), scores.loc[near].copy()
             found.append(
-                Found(row, recording.group, _clock(predicted, row.alarm_s), named(read), *parts)
+                Reviewed(row, recording.group, _clock(predicted, row.alarm_s), named(read), *parts)
             )
         return totals, found
 
@@ -135,7 +135,7 @@ def _clock(predicted: Predicted, time_s: float) -> str | None:
     )
 
 
-def _as_bad(task: DrivingTask, event: Found) -> str:
+def _as_bad(task: DrivingTask, event: Reviewed) -> str:
     """How often ordinary driving scores as high."""
     if not task.alarm_curves:
         return "not measured"
@@ -145,7 +145,7 @@ def _as_bad(task: DrivingTask, event: Found) -> str:
     return f"once in {1 / per_hour:,.1f} hours" if per_hour < 1 else f"{per_hour:.1f} times an hour"
 
 
-def _plot(event: Found, threshold: float) -> dict[str, Any]:
+def _plot(event: Reviewed, threshold: float) -> dict[str, Any]:
     """What the template draws as SVG: Matplotlib would take minutes for hundreds of events."""
     row, signals = event.row, event.signals.dropna(axis="columns", how="all")
     first_s, last_s = signals.index[0], signals.index[-1]
