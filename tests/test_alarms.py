@@ -72,6 +72,15 @@ def test_a_run_scores_each_set_of_sensors_and_counts_false_alarms(run):
     assert not pd.read_csv(run / "predictions.csv")["recording"].str.contains("calm").any()
 
 
+def test_the_final_model_s_curve_rests_on_every_ordinary_hour(roadzoo, data):
+    words = [f"data.path={data / 'fleet'}", f"data.ordinary={data / 'calm'}", "split.folds=2"]
+    command = ["task=crash_detection", *QUICK, "task.copies=0", "split.fold=all", "output_dir=run"]
+    assert roadzoo("train", *command, *words).code == 0
+    (curve,) = zoo.load("run/model").task.alarm_curves
+    tested = metrics("run")["sensor_sets"][curve.sensors]
+    assert curve.hours == pytest.approx(tested["ordinary_hours"]["value"])
+
+
 def test_no_ordinary_group_is_in_two_parts(data):
     words = ["task=crash_detection", *QUICK, f"data.path={data / 'fleet'}"]
     split = prepared([*words, f"data.ordinary={data / 'calm'}"])[1]

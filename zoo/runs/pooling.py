@@ -36,7 +36,7 @@ def write_pooled_results(
         task = fitted.task
         if not fitted.estimator.keeps_calibration:
             task = task.calibrate_out_of_fold(scores, predictions["model"], data)
-        model = fitted.save(task, partial)
+        model = fitted.save(task, partial, pooled.further.get("model"))
         predict_s = sum(result.predict_s or 0 for result in results)
         summary = replace(fitted, data=tested).summarise(
             model, predictions, pooled.further, predict_s, results

@@ -46,10 +46,10 @@ class Fitted:
     device: str
     fit_s: float
 
-    def save(self, task: Task, folder: Path) -> Model:
+    def save(self, task: Task, folder: Path, of_folds: pd.DataFrame | None = None) -> Model:
         """Returns the model as read back: that one is scored, not the object in memory."""
         source, sampler = self.source, self.data.sampler
-        task = task.measured(self.estimator.predict, self.data)
+        task = task.measured(self.estimator.predict, self.data, of_folds)
         save_model(Model(source.reader(), sampler, task, self.estimator, source.simulated), folder)
         return load_model(folder, self.estimator.device)
 

@@ -151,10 +151,14 @@ class Task(Component):
         """After all calibration: learn from the finished model's scores of `held_out`."""
         return self
 
-    def measured(self, predict: Callable[[Windows], np.ndarray], data: Prepared) -> Self:
-        if data.held_out is None:
-            return self
-        return self.measure(self.tabulate_further(data.held_out, predict(data.held_out)))
+    def measured(
+        self,
+        predict: Callable[[Windows], np.ndarray],
+        data: Prepared,
+        of_folds: pd.DataFrame | None = None,
+    ) -> Self:
+        """The same, by scoring them. `of_folds`: what a cross-validation made of `further`."""
+        return self
 
     def further_scores(self, predictions: pd.DataFrame) -> dict[str, dict[str, "Score"]]:
         """The scores of the `further` windows, for each set of sensors."""

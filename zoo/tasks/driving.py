@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import ClassVar, Self
 
@@ -171,6 +171,22 @@ class DrivingTask(GroupedTask):
             WATCHED: windows.stride / windows.signals.rate_hz,
         }
         return self.tabulate(windows, scores).assign(**columns)
+
+    def measured(
+        self,
+        predict: Callable[[Windows], np.ndarray],
+        data: Prepared,
+        of_folds: pd.DataFrame | None = None,
+    ) -> Self:
+        """A threshold rests on a few alarms, so the folds stand in for groups that were learned."""
+        if data.held_out is None:
+            return self
+        parts = [self.tabulate_further(data.held_out, predict(data.held_out))]
+        if of_folds is not None:
+            learned = ~of_folds["group"].isin(parts[0]["group"].unique())
+            same_sets = of_folds[SENSORS_COLUMN].isin(parts[0][SENSORS_COLUMN].unique())
+            parts.append(of_folds[learned & same_sets & (of_folds[CASE] == ORDINARY)])
+        return self.measure(pd.concat(parts, ignore_index=True))
 
     def measure(self, predictions: pd.DataFrame) -> Self:
         """A curve for each set of sensors here. Those of other sets stay."""
