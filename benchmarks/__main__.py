@@ -22,7 +22,7 @@ def main() -> None:
     )
     parser.add_argument("rows", nargs="*", metavar="ROW", help="default: all but gpu")
     parser.add_argument("--task", action="append", choices=PROTOCOLS, help="only this one")
-    parser.add_argument("--model", action="append", default=[], help="for models: only this one")
+    parser.add_argument("--model", action="append", default=[], help="only this one")
     parser.add_argument("--repeats", type=int, default=1, help="of the runs that take minutes")
     parser.add_argument("--full", action="store_true", help="extrapolate and thin nothing")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep scored runs, to resume")

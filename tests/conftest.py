@@ -12,6 +12,7 @@ from hypothesis import settings
 from zoo.cli import main
 from zoo.config import compose
 from zoo.library.preparation import Preparation
+from zoo.reports.figures import Figure
 
 import fakes
 
@@ -39,6 +40,21 @@ class Result:
         assert len(message) < 600
         assert not re.search("Traceback|Error executing", self.err)
         return message
+
+
+@pytest.fixture(scope="session", autouse=True)
+def each_figure_painted_once():
+    """Figures are still made, but painting each again would take a quarter of the tests' time."""
+    painted, paint = {}, Figure.png.func
+
+    def png(figure):
+        if figure.title not in painted:
+            painted[figure.title] = paint(figure)
+        return painted[figure.title]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Figure, "png", property(png))
+        yield
 
 
 @pytest.fixture

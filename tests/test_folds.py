@@ -25,14 +25,6 @@ from conftest import ROOT, contents, finish, metrics, scores, start
 THREE = ["split.fold=all", "split.folds=3"]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def no_pixels():
-    """Figures are still made, but painting them would take most of these runs' time."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("zoo.reports.figures.save", lambda drawing, target: None)
-        yield
-
-
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
     """The folder in which the manual's example has run."""

@@ -22,6 +22,7 @@ INPUTS = {
     "collision_time": fakes.clip(1, rows=200),
     "crash_detection": fakes.clip(1),
     "vru": fakes.motion(rate_hz=250).assign(gyro_z=0.1),
+    "modes": fakes.motion(rate_hz=50),
     "impact": fakes.knocks().assign(gyro_y=0.0),
     "lethality": fakes.accidents(),
 }

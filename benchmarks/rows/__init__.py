@@ -12,6 +12,7 @@ ROWS = {
     "training": "whole B4, and the headline command, beside the plain loop",
     "vru": "the vru command beside tsai",
     "modes": "the diary on unseen sources, beside the peers",
+    "alarms": "events found and false alarms of the ready models on driving",
     "stacks": "the VRU paper's stacks and its recipe",
     "arrays": "zoo.Classifier beside MiniRocket",
     "transfer": "the score against the labelled groups, with and without transfer",
@@ -30,6 +31,6 @@ ROWS = {
 
 
 def measure(row: str, options: Options) -> list[Table]:
-    if row != "gpu":
+    if row not in ("gpu", "stacks", "transfer"):  # the others are about a CPU
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     return list(importlib.import_module(f"benchmarks.rows.{row}").measure(options))

@@ -14,32 +14,37 @@ from benchmarks.pages import Table
 from benchmarks.protocol import PROTOCOLS
 from benchmarks.rows.training import SameTraining
 
-_PAPERS: dict[str, list[list[str]]] = {
-    "collision_time": [[]],
-    "crash_detection": [
-        [],
-        ["model=mlp", "model.widths=[2000,2000]", "model.dense=2000"],
-        ["model=lstm", "model.width=600", "model.layers=2", "model.dense=512"],
-        ["model=autoencoder", "model.widths=[5000,3000,1000]"],
-    ],
-    "vru": [[], ["model=vgg16"], ["model=resnet101", "stack.others=[shufflenet]"]],
+# For each paper, its models and what gives them the paper's size.
+_PAPERS: dict[str, dict[str, list[str]]] = {
+    "collision_time": {"efficientnet_b4": []},
+    "crash_detection": {
+        "fusion": [],
+        "mlp": ["model.widths=[2000,2000]", "model.dense=2000"],
+        "lstm": ["model.width=600", "model.layers=2", "model.dense=512"],
+        "autoencoder": ["model.widths=[5000,3000,1000]"],
+    },
+    "vru": {"alexnet": [], "resnet18": [], "vgg16": [], "resnet101": ["stack.others=[shufflenet]"]},
 }
 
 
 def measure(options: Options) -> Iterator[Table]:
     if not torch.cuda.is_available():
         raise SystemExit("PyTorch finds no GPU on this machine.")
-    same, rows = SameTraining(replace(options, full=True)), []
-    for name, side in (("the plain loop", same.plain), ("roadzoo", same.tuned)):
-        with _utilisation() as busy:
-            timing, loss = side()
-        speed = f"{same.windows / timing.seconds:,.0f} windows/s, validation loss {loss:.4f}"
-        rows.append(_row(f"whole B4, half frozen: {name}", str(timing), speed, busy))
-    for task in filter(_PAPERS.__contains__, options.tasks):
-        for variant in _PAPERS[task]:
-            overrides = [f"experiment={task}_paper", *variant]
+    rows = []
+    if "collision_time" in options.tasks:
+        same = SameTraining(replace(options, full=True))
+        for name, side in (("the plain loop", same.plain), ("roadzoo", same.tuned)):
             with _utilisation() as busy:
-                timing, score = PROTOCOLS[task].timed([*overrides, *options.overrides], 1)
+                timing, loss = side()
+            speed = f"{same.windows / timing.seconds:,.0f} windows/s, validation loss {loss:.4f}"
+            rows.append(_row(f"whole B4, half frozen: {name}", str(timing), speed, busy))
+    for task in filter(_PAPERS.__contains__, options.tasks):
+        for model, size in _PAPERS[task].items():
+            if options.models and model not in options.models:
+                continue
+            overrides = [f"experiment={task}_paper", f"model={model}", *size, *options.overrides]
+            with _utilisation() as busy:
+                timing, score = PROTOCOLS[task].timed(overrides, 1)
             result = f"{PROTOCOLS[task].metric} {score:.3f} on fold 0"
             rows.append(_row(f"`{' '.join(overrides)}`", duration(timing.seconds), result, busy))
     yield Table("gpu", rows, machine("timm", "lightning"))

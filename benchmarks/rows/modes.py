@@ -70,13 +70,12 @@ def _scores(
     """Each has the default's geometric mean over consecutive windows."""
     whole, *parts = model.estimator.predict_parts(windows)
     found = dict(zip(["its ResNet-18 alone", "its spectra alone"], parts, strict=True))
+    thinned = not options.full
     sampler = data.sampler.model_copy(update={"most_train_windows": _PEER_WINDOWS})
-    for peer in ("LightGBM", "MiniRocket"):
-        # MiniRocket is slow, so it learns from fewer windows, at a lower rate.
-        thinned = peer == "MiniRocket" and not options.full
-        train = (sampler if thinned else data.sampler).for_training(data.train, data.test, 0)[0]
-        validation = data.validation.take(data.validation.sample_rows(len(train) // 4, 0))
-        problem = _problem(train, validation, windows, _PEER_POOLING if thinned else 1)
+    train = (sampler if thinned else data.sampler).for_training(data.train, data.test, 0)[0]
+    validation = data.validation.take(data.validation.sample_rows(len(train) // 4, 0))
+    for peer, pooling in (("LightGBM", 1), ("MiniRocket", _PEER_POOLING if thinned else 1)):
+        problem = _problem(train, validation, windows, pooling)
         name = f"peer: {peer}{', thinned' * thinned}"
         found[name] = rivals.call(rivals.PEERS[peer], problem)[1]
     past = windows.past_within(model.estimator.past_windows + 1)
