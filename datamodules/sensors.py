@@ -34,10 +34,9 @@ def tested_sets(
 
 
 def choose(sets: Sequence[Sensors], name: str, present: Collection[str]) -> Sensors:
-    """The largest of the sets that a recording has."""
-    for sensors in sets:
-        if all(channel in present for channel in sensors):
-            return sensors
+    """The largest of the sets that a recording has; of equals, the one that more follows from."""
+    if possible := [some for some in sets if all(channel in present for channel in some)]:
+        return max(possible, key=lambda some: (len(some), len(derived.estimable(some))))
     missing = min(([c for c in sensors if c not in present] for sensors in sets[::-1]), key=len)
     least = [named(some) for some in sets if not any({*other} < {*some} for other in sets)]
     raise UserError(

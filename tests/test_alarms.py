@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import zoo
-from datamodules import derived
+from datamodules import derived, sensors
 from datamodules.windows import Channel, InputSpec
 from zoo.cli import main
 from zoo.tasks.alarms import WATCHED, AlarmCurve, rate_interval
@@ -79,6 +79,11 @@ def test_the_final_model_s_curve_rests_on_every_ordinary_hour(roadzoo, data):
     (curve,) = zoo.load("run/model").task.alarm_curves
     tested = metrics("run")["sensor_sets"][curve.sensors]
     assert curve.hours == pytest.approx(tested["ordinary_hours"]["value"])
+
+
+def test_a_range_is_not_passed_over_for_a_lateral_acceleration():
+    sets = [tuple(THREE), (SPEED, FORWARD, "lead_range")]
+    assert sensors.choose(sets, "log", [*THREE, "lead_range"]) == sets[1]
 
 
 def test_no_ordinary_group_is_in_two_parts(data):
