@@ -1,8 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
 LOWEST ?= .venv-lowest
-# Old libraries warn of each other.
-OLD_WARNINGS = -W ignore::DeprecationWarning -W ignore::RuntimeWarning:pandas.core.dtypes.cast
 
 .PHONY: train test test-slurm test-lowest lint
 
@@ -18,7 +16,7 @@ test-slurm: $(VENV)/.installed
 # The tests in an environment of its own, with the lowest version of each declared dependency.
 test-lowest:
 	mkdir -p $(LOWEST) && $(PYTHON) .ci/lowest > $(LOWEST)/constraints.txt
-	$(MAKE) test VENV=$(LOWEST) PIP_OPTIONS='--constraint $(LOWEST)/constraints.txt' ARGS='$(OLD_WARNINGS) $(ARGS)'
+	$(MAKE) test VENV=$(LOWEST) PIP_OPTIONS='--constraint $(LOWEST)/constraints.txt'
 
 lint: $(VENV)/.installed
 	$(VENV)/bin/ruff check .

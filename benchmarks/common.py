@@ -58,7 +58,7 @@ class Timing:
     def seconds(self) -> float:
         return statistics.median(self.samples_s)
 
-    def per(self, count: int) -> "Timing":
+    def per(self, count: int) -> Timing:
         return Timing([seconds / count for seconds in self.samples_s])
 
     def __str__(self) -> str:

@@ -1,7 +1,6 @@
 """The one exception and the one warning that users are meant to see."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 
 class UserError(Exception):
@@ -13,7 +12,7 @@ class ResultWarning(UserWarning):
 
 
 # Called for each bad file or recording. If it returns, the others are still read.
-Refuse: TypeAlias = Callable[[UserError], None]
+type Refuse = Callable[[UserError], None]
 
 
 def stop(error: UserError) -> None:

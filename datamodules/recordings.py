@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ CATEGORY = "category"  # the unit of a channel whose values are names
 MAX_CATEGORIES = 64  # of such a channel
 
 # What was repaired or left out, and how often. A run's summary shows it.
-Notes: TypeAlias = Counter[str]
+type Notes = Counter[str]
 READ_WITH = "files read with"  # starts the note that a setting had an effect
 REORDERED, REPEATED = "rows put in order of time", "rows with a repeated time left out"
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses nothing
@@ -33,7 +32,7 @@ class Categories:
     codes: np.ndarray
     names: tuple[str, ...]
 
-    def __getitem__(self, rows: np.ndarray) -> "Categories":
+    def __getitem__(self, rows: np.ndarray) -> Categories:
         return Categories(self.codes[rows], self.names)
 
     def present(self) -> list[str]:
@@ -127,7 +126,7 @@ class Dataset:
 
     recordings: list[Recording]
     folds_file: Path | None = None
-    ordinary: "Dataset | None" = None  # driving in which nothing happened
+    ordinary: Dataset | None = None  # driving in which nothing happened
 
     def fingerprint(self) -> str:
         """A hash of the signals and labels. A table of rows is the same under any name."""

@@ -30,7 +30,7 @@ class Source(Component):
 
     simulated: ClassVar[bool] = False
 
-    def settled(self, notes: Notes) -> "Source":
+    def settled(self, notes: Notes) -> Source:
         """This source with whatever it leaves open, such as its columns, settled by its files."""
         return self
 
@@ -39,7 +39,7 @@ class Source(Component):
         """The labelled recordings to train and test on."""
 
     @abstractmethod
-    def reader(self) -> "Reader":
+    def reader(self) -> Reader:
         """What reads the input of a model trained on this source. It holds no path."""
 
 
@@ -64,12 +64,12 @@ class Piece(NamedTuple):
 class Share(NamedTuple):
     """Some of the pieces of one input."""
 
-    reader: "Reader"
+    reader: Reader
     input: str  # as the user wrote it
     pieces: Sequence[Piece]
 
     @classmethod
-    def of(cls, reader: "Reader", name: str) -> Self:
+    def of(cls, reader: Reader, name: str) -> Self:
         """All of them."""
         reader = reader.for_input(path := Path(name).expanduser())
         return cls(reader, name, reader.pieces(path) or [Piece.of(name)])
@@ -122,7 +122,7 @@ class Reader(Source):
     def files(self, path: Path) -> list[InputFile]:
         """Every file that `read` may open."""
 
-    def for_input(self, path: Path) -> "Reader":
+    def for_input(self, path: Path) -> Reader:
         """The one that reads this input, if it knows several formats."""
         return self
 
@@ -140,10 +140,10 @@ class Reader(Source):
         """Whether this is a long table that it can read a piece at a time."""
         return self.in_blocks and is_long(source)
 
-    def reader(self) -> "Reader":
+    def reader(self) -> Reader:
         return self.model_copy(update={"path": None, "encoding": None})
 
-    def with_settings(self, changes: Mapping[str, Any]) -> "Reader":
+    def with_settings(self, changes: Mapping[str, Any]) -> Reader:
         """This format with other settings, such as a column mapping, in place of the saved ones."""
         return self.check({"kind": self.kind, **changes}, "data") if changes else self
 

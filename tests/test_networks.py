@@ -121,7 +121,9 @@ def test_training_moves_the_unfrozen_blocks_and_nothing_frozen(setup, published,
     frozen, tuned = list(network.fixed.blocks), list(network.trained.blocks)
     assert (len(frozen), len(tuned)) == (3, 1)
     for block, before in zip(frozen + tuned, start.blocks, strict=True):
-        same = map(torch.equal, block.state_dict().values(), before.state_dict().values())
+        same = map(
+            torch.equal, block.state_dict().values(), before.state_dict().values(), strict=True
+        )
         assert all(same) if block in frozen else not any(same)
 
 

@@ -20,7 +20,7 @@ class ChannelProfile(Settings):
     lively_swing: float = 0  # the least, over recordings, of the 90th percentile
     usual_swing: float = 0  # the median, over recordings, of the 90th percentile
 
-    def joined(self, earlier: "ChannelProfile") -> "ChannelProfile":
+    def joined(self, earlier: ChannelProfile) -> ChannelProfile:
         if self.empty == 1:
             return earlier
         widest = dict.fromkeys(("empty", "unseen", "constant", "high", "usual_swing"), max)
@@ -33,7 +33,7 @@ class Profile(Settings):
     fastest_hz: float = 0
     smoothness: float = 0  # the least, over recordings, of their channels' best autocorrelation
 
-    def joined(self, earlier: "Profile | None") -> "Profile":
+    def joined(self, earlier: Profile | None) -> Profile:
         """For a model that has also learned from the data of `earlier`: both are sound."""
         if earlier is None:
             return self

@@ -79,7 +79,7 @@ class Readings:
     assumed: Mapping[str, str]
     whole: bool = True
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Readings":
+    def __getitem__(self, rows: slice | np.ndarray) -> Readings:
         return replace(self, time_s=self.time_s[rows], values=self.values[rows], raw=self.raw[rows])
 
     @functools.cached_property

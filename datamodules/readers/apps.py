@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
@@ -13,7 +13,7 @@ from datamodules.sources import read_preset
 from datamodules.tables.headers import plain
 from datamodules.units import split_header
 
-Platform: TypeAlias = Literal["android", "ios"]
+type Platform = Literal["android", "ios"]
 # Columns that say which recording a row belongs to, whose it is, and what happens in it.
 RECORDING, GROUP, LABEL = ROLES = ("recording", "group", "label")
 
@@ -25,7 +25,7 @@ def _one_or_more(value: Any) -> Any:
 
 
 # A header, with or without its unit; or several, of which the first that a table has is taken.
-Spellings: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
+type Spellings = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
 
 
 class ReadingColumns(Settings):

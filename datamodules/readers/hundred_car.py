@@ -122,7 +122,14 @@ class HundredCar(TableReader):
         severity = table.categories("severity", lambda cell: re.sub(r"[\s-]+", "_", cell.lower()))
         known = severity.positions(("crash", "near_crash")) >= 0
         table.require("severity", known, "is neither Crash nor Near-Crash")
-        labels = map(_Label, table.identifiers("vehicle").tolist(), start, end, severity.tolist())
+        labels = map(
+            _Label,
+            table.identifiers("vehicle").tolist(),
+            start,
+            end,
+            severity.tolist(),
+            strict=True,
+        )
         return zip(table.identifiers("event").tolist(), labels, strict=True)
 
     def recordings(

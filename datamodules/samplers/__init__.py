@@ -51,7 +51,7 @@ class Sampler(Component):
         marks = sorted({*self.trained_on, *map(self.mark, recordings)})
         return self.model_copy(update={"trained_on": tuple(marks)})
 
-    def continuing(self, start: "Sampler", past_windows: int) -> Self:
+    def continuing(self, start: Sampler, past_windows: int) -> Self:
         """Before `fit`, for fine-tuning: with the channels, rate and window of `start`."""
         if start.kind != self.kind:
             raise UserError(

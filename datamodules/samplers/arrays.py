@@ -17,7 +17,7 @@ def as_windows(array: object) -> np.ndarray:
     try:
         with np.errstate(over="ignore"):
             values = np.asarray(array, np.float32)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise UserError("The windows must be numbers, and all of one shape.") from None
     values = values[:, None] if values.ndim == 2 else values
     if values.ndim != 3 or not values.size:

@@ -79,8 +79,7 @@ class Fleet(Simulator):
 
 
 def _clock(time_s: np.ndarray) -> pd.DatetimeIndex:
-    # Given NaN, pandas 2.2 computes on memory that it never set, and may warn of an overflow.
-    return (_START + pd.to_timedelta(np.nan_to_num(time_s), unit="s")).where(~np.isnan(time_s))
+    return _START + pd.to_timedelta(time_s, unit="s")
 
 
 def _drive(recklessness: np.ndarray, rows: int, random: np.random.Generator) -> _Drive:

@@ -225,7 +225,7 @@ def _reading(path: Path) -> Iterator[None]:
     """The libraries raise errors of any kind on a damaged file."""
     try:
         yield
-    except (UserError, MemoryError):
+    except UserError, MemoryError:
         raise
     except Exception as error:
         # asammdf fails once more when its half-made object is deleted, and Python would print that.

@@ -164,7 +164,7 @@ def _day(text: str, order: DateOrder | None) -> float:
     century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
     try:
         return (datetime.date(century + int(year), int(month), int(day)) - _1970).days
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return np.nan
 
 

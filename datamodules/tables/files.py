@@ -47,14 +47,14 @@ class InputFile:
     encoding: str | None = None  # None: it is detected
 
     @classmethod
-    def at(cls, path: Path) -> "InputFile":
+    def at(cls, path: Path) -> InputFile:
         return cls(str(path), path, path.stat().st_size, path.read_bytes)
 
     @classmethod
-    def of(cls, name: str, content: bytes) -> "InputFile":
+    def of(cls, name: str, content: bytes) -> InputFile:
         return cls(name, Path(name), len(content), lambda: content)
 
-    def written_in(self, encoding: str | None) -> "InputFile":
+    def written_in(self, encoding: str | None) -> InputFile:
         """With the user's encoding, unless its own is known."""
         return replace(self, encoding=encoding) if encoding and not self.encoding else self
 

@@ -38,7 +38,7 @@ class Head:
     rows: list[list[str]]
 
     @classmethod
-    def of(cls, file: InputFile) -> "Head":
+    def of(cls, file: InputFile) -> Head:
         if is_bus_log(file.path):
             return cls(file, [], [])
         if is_parquet(file):

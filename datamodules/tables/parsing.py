@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -39,7 +39,7 @@ from datamodules.tables.text import LayoutError, Line, Text, decoded, first_line
 
 _HEAD_BYTES, _BLOCK_BYTES = 2**14, 2**18
 
-TableSource: TypeAlias = InputFile | Text | Grid | pd.DataFrame
+type TableSource = InputFile | Text | Grid | pd.DataFrame
 
 
 def read_named(
@@ -148,7 +148,7 @@ def read_named(
     if not most or not (sections := _sections(text, header)):
         return section(text, header)
     starts = (next(first_lines(part, header.separator)) for part in sections)
-    return _joined(list(map(section, sections, starts)))
+    return _joined(list(map(section, sections, starts, strict=True)))
 
 
 def _holds_its_header(table: Table) -> bool:
@@ -194,7 +194,7 @@ def headers_of(source: TableSource) -> list[str]:
     if isinstance(source, InputFile) and is_parquet(source):
         try:
             return list(pyarrow.parquet.read_schema(pa.BufferReader(source.read())).names)
-        except (pa.ArrowException, OSError):
+        except pa.ArrowException, OSError:
             return []  # reading it says what is wrong
     return header_line(decoded(source).content).cells
 
@@ -341,7 +341,7 @@ def read_parquet(file: InputFile) -> pd.DataFrame:
         shape = pyarrow.parquet.read_metadata(pa.BufferReader(content := file.read()))
         require_small(file.name, 8 * shape.num_rows * shape.num_columns)
         frame = pd.read_parquet(pa.BufferReader(content))
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         raise UserError(f"{file.name} is not a whole Parquet file.") from None
     return frame
 

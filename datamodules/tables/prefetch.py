@@ -3,17 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import pyarrow as pa
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _MOST_THREADS, _MOST_BYTES = 4, 2**24
 
 
-def prefetched(
+def prefetched[T, R](
     read: Callable[[T], R], items: Sequence[T], size: Callable[[T], float]
 ) -> Iterator[R]:
     """Like `map`, errors included. Little is in hand at once, and a large item is alone."""

@@ -214,10 +214,10 @@ class _Traced(NDArrayOperatorsMixin):
     def __init__(self, tensor: Tensor) -> None:
         self.tensor = tensor
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any) -> "_Traced":
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any) -> _Traced:
         return self.__array_function__(ufunc, (), inputs, {})
 
-    def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> "_Traced":
+    def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> _Traced:
         tensors = [x.tensor if isinstance(x, _Traced) else torch.tensor(float(x)) for x in inputs]
         name = function.__name__
         return _Traced((_NOT_IN_ONNX.get(name) or getattr(torch, name))(*tensors, **options))

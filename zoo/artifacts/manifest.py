@@ -53,7 +53,7 @@ def read_manifest(folder: Path) -> Manifest:
         content = json.loads(path.read_text("utf-8"))
         newer = content["format_version"] > FORMAT_VERSION
         content = migrate(content)
-    except (AttributeError, ValueError, KeyError, TypeError):
+    except AttributeError, ValueError, KeyError, TypeError:
         raise UserError(f"{path} is damaged, or was not written by roadzoo.") from None
     if newer:
         raise UserError(

@@ -27,11 +27,11 @@ class Labelled:
         """The mean squared error, or for classes the Brier score: what a grid search lowers."""
         return float(np.average(self.windows.squared_errors(scores), weights=self.weights))
 
-    def join(self, other: "Labelled") -> "Labelled":
+    def join(self, other: Labelled) -> Labelled:
         features = np.concatenate([self.features, other.features])
         return Labelled(features, self.windows.join(other.windows))
 
-    def sample(self, count: int, seed: int) -> "Labelled":
+    def sample(self, count: int, seed: int) -> Labelled:
         rows = self.windows.sample_rows(count, seed)
         return Labelled(self.features[rows], self.windows.take(rows))
 

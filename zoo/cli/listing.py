@@ -56,6 +56,6 @@ def _show(table: catalogue.Scoreboard) -> None:
     lines = table.cells()
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+        print("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
     print(f"\nBrackets are 95% intervals. Times are from: {table.machine}.")
     print(f"To reproduce a row, give its model and add its last column:\n{table.command}")

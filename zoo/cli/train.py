@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 from typing import Any, cast
+from unittest.mock import patch
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -85,13 +86,13 @@ def main(arguments: list[str]) -> int:
 
     # Hydra wants all overrides side by side.
     first = next((number for number, word in enumerate(rest) if "=" in word and word in words), 0)
-    before, sys.argv = sys.argv, ["roadzoo train", *rest[:first], *search.overrides, *rest[first:]]
+    line = ["roadzoo train", *rest[:first], *search.overrides, *rest[first:]]
     try:
-        hydra.main(search.main, search.name, version_base="1.3")(collect)()
+        # argparse checks that each help is a string, and one of Hydra 1.3's is a lazy object.
+        with patch("sys.argv", line), patch("argparse.ArgumentParser._check_help"):
+            hydra.main(search.main, search.name, version_base="1.3")(collect)()
     except (HydraException, OmegaConfBaseException) as error:
         raise config.explain(error) from None
-    finally:
-        sys.argv = before
     if len(trials) == 1 and not trials[0].sweep and "kind" not in launcher:
         trials[0]()
     elif trials:

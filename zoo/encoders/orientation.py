@@ -1,6 +1,6 @@
 """Motion signals that do not depend on how the phone is held."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import torch
 from torch import nn
@@ -8,7 +8,7 @@ from torch import nn
 from datamodules.signals import SENSORS
 from datamodules.windows import Channel, InputSpec
 
-Orientation: TypeAlias = bool | Literal["principal"]
+type Orientation = bool | Literal["principal"]
 
 PARTS = ("vertical", "horizontal", "total")
 _PRINCIPAL_PARTS = ("vertical", "major", "minor")

@@ -38,7 +38,7 @@ class RecurrenceImage(TileImage):
     def plots(self, series: torch.Tensor) -> torch.Tensor:
         if self.recurrences.alike:  # at once, which is quicker for few windows
             return _shade(self.recurrences.together(series), self.typical[:, None, None])
-        plots = list(map(_shade, self.recurrences(series), self.typical))
+        plots = list(map(_shade, self.recurrences(series), self.typical, strict=True))
         side = max(plot.shape[1] for plot in plots)
         return torch.cat([resized(plot[:, None], (side, side)) for plot in plots], dim=1)
 

@@ -83,7 +83,7 @@ class Corrector:
             scores[rows] = _corrected(self.start[rows], self.inputs[rows] @ weights + bias, moved)
         return scores
 
-    def fitted(self, pull: float, by_features: bool) -> "Corrected":
+    def fitted(self, pull: float, by_features: bool) -> Corrected:
         weights, bias, moved = self._solve(np.ones(len(self.start), bool), pull, by_features)
         tensors = {"centre": self.centre, "spread": self.spread, "carry": self.carry, "bias": bias}
         return Corrected(

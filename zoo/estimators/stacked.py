@@ -109,7 +109,7 @@ class Stacked(Estimator):
         """From each base's scores of these windows. A window that is not here acts as a gap."""
         return self._combine(np.stack(scores, axis=1)[windows.past_within(self.settings.windows)])
 
-    def around(self, bases: Sequence[Estimator], same_classes: bool) -> "Stacked":
+    def around(self, bases: Sequence[Estimator], same_classes: bool) -> Stacked:
         """The same stack on other bases. A forest knows only its own classes, so a mean follows."""
         if not same_classes:
             return Stacked(self.settings.model_copy(update={"kind": "mean"}), bases)

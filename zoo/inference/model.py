@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -35,8 +35,8 @@ _SERIOUS = re.compile(
     ", since |taken as missing|restarts|trained on|far outside|too few|not measured"
 )  # notes that change an answer
 
-Input: TypeAlias = str | PathLike[str] | pd.DataFrame | np.ndarray | Share
-Observe: TypeAlias = Callable[[Recording, pd.DataFrame], None]
+type Input = str | PathLike[str] | pd.DataFrame | np.ndarray | Share
+type Observe = Callable[[Recording, pd.DataFrame], None]
 
 
 class TooShort(UserError):

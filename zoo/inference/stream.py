@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,8 @@ from datamodules.sensors import SENSORS_COLUMN
 from datamodules.windows import PROBLEM, count_problems
 from zoo.inference.pipeline import Pipeline
 
-Samples: TypeAlias = pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]
-Answers: TypeAlias = dict[str, np.ndarray]
+type Samples = pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+type Answers = dict[str, np.ndarray]
 
 
 @functools.lru_cache(maxsize=16)  # pandas is slow to make one

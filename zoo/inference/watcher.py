@@ -54,7 +54,7 @@ class Watcher:
                 continue
             try:
                 name, row = _parse(origin, line)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 self.notes[MALFORMED] += 1
             else:
                 rows[name].append(row)

@@ -2,15 +2,13 @@
 
 import copy
 import itertools
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import torch
 from torch import nn
 
 from zoo.networks.pooling import HalvingPool
-
-M = TypeVar("M", bound=nn.Module)
 
 
 class Blocks(nn.Sequential):
@@ -46,7 +44,7 @@ def frozen_count(blocks: list[nn.Module], share: float) -> int:
     return int(np.abs(sizes - share * sizes[-1]).argmin())
 
 
-def folded(module: M) -> M:
+def folded[M: nn.Module](module: M) -> M:
     """A copy for inference, with each BatchNorm folded into the convolution before it."""
     module = copy.deepcopy(module).eval().requires_grad_(False)
     chains = [chain for chain in module.modules() if isinstance(chain, Blocks) and chain.foldable]
@@ -62,7 +60,7 @@ def folded(module: M) -> M:
     return channels_last(module)
 
 
-def channels_last(module: M) -> M:
+def channels_last[M: nn.Module](module: M) -> M:
     for conv in module.modules():
         if isinstance(conv, nn.Conv2d):
             conv.weight.data = conv.weight.data.contiguous(memory_format=torch.channels_last)

@@ -54,7 +54,7 @@ class Chronos(Transfer):
             raise UserError(f"There is no Chronos model {name!r}. Choose from: {', '.join(SIZES)}.")
         return name
 
-    def kept(self, encoder: MapEncoder) -> "KeptChronos":
+    def kept(self, encoder: MapEncoder) -> KeptChronos:
         return KeptChronos(self, *encoder.size)
 
     def weights_file(self) -> Path:

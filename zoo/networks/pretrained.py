@@ -66,7 +66,7 @@ class Pretrained:
                 published = self._create(
                     pretrained=True, pretrained_cfg_overlay=source
                 ).state_dict()
-            except (RuntimeError, KeyError):
+            except RuntimeError, KeyError:
                 published = {}
         for key, value in self._whole.state_dict().items():
             if key in published and published[key].shape == value.shape:

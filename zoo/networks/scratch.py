@@ -35,7 +35,7 @@ class Scratch(NetworkSettings):
 
 
 class ScratchNetwork(Network):
-    fixed: "_Encoded"
+    fixed: _Encoded
 
     def __init__(
         self, title: str, encoder: Encoder, trained: nn.Module, objective: Objective

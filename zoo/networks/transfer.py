@@ -63,8 +63,8 @@ class Transfer(NetworkSettings):
 
 
 class TransferNetwork(Network):
-    fixed: "_Fixed"
-    trained: "_Trained"
+    fixed: _Fixed
+    trained: _Trained
 
     def __init__(self, settings: Transfer, encoder: MapEncoder, classes: int) -> None:
         super().__init__()

@@ -42,7 +42,7 @@ def read_weights(path: Path) -> dict[str, torch.Tensor]:
             state = torch.load(path, map_location="cpu", weights_only=True)
             return dict(state.get("state_dict", state))
         return safetensors.torch.load_file(path)
-    except (safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError):
+    except safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError:
         raise UserError(f"{path} is neither a whole safetensors file nor a state dict.") from None
 
 

@@ -36,7 +36,7 @@ class Run:
     task: Task
 
     @classmethod
-    def read(cls, folder: Path) -> "Run":
+    def read(cls, folder: Path) -> Run:
         damaged = [path for path in damaged_files(folder) if path.name not in _NOT_COMPARED]
         if damaged:
             raise UserError(
@@ -55,7 +55,7 @@ class Run:
             folds = summary.folds or [summary.as_fold(task, record["data_sha256"])]
             seed = settings.pop("seed")
             return cls(folder, summary, settings, seed, folds, task)
-        except (FileNotFoundError, AttributeError, ValueError, KeyError, TypeError):
+        except FileNotFoundError, AttributeError, ValueError, KeyError, TypeError:
             path = folder / run_folder.RECORD
             raise UserError(f"{path} is missing or damaged, or is not from roadzoo.") from None
 
@@ -69,7 +69,7 @@ class Run:
                 len(frame) == self.summary.split["test"].windows
                 and frame["score"].dtype.kind in "fi"
             )
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             whole = False
         if not whole:
             raise UserError(f"{path} is not as its run wrote it.")
@@ -140,7 +140,7 @@ class Entry:
         """The task's own."""
         return next(iter(self.scores.values()))
 
-    def minus(self, other: "Entry") -> Score:
+    def minus(self, other: Entry) -> Score:
         (whole, drawn), (other_whole, other_drawn) = self.resampled, other.resampled
         return next(iter(intervals(whole[:1] - other_whole[:1], drawn - other_drawn).values()))
 
@@ -199,7 +199,7 @@ def _has_folds(folder: Path, found: Collection[Path]) -> bool:
     try:
         record = json.loads((folder / run_folder.RECORD).read_bytes())
         return folder in found and record["config"]["split"]["fold"] == ALL
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return False
 
 

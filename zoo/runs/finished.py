@@ -35,7 +35,7 @@ def damaged_files(folder: Path) -> list[Path]:
     try:
         content = json.loads((folder / METRICS).read_bytes())
         recorded = Summary.model_validate(content).sha256
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return [folder / METRICS]
     if recorded and recorded.pop(METRICS, None) != _own_sha256(content | {"sha256": recorded}):
         return [folder / METRICS]

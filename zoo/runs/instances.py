@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import hydra
 from hydra.errors import HydraException
@@ -11,10 +11,8 @@ from lightning import Callback
 
 from datamodules.errors import UserError
 
-T = TypeVar("T")
 
-
-def instance(section: Any, key: str, kind: type[T], **defaults: object) -> T:
+def instance[T](section: Any, key: str, kind: type[T], **defaults: object) -> T:
     """`defaults` are passed if the class takes them and the section does not set them."""
     if not isinstance(section, Mapping) or "_target_" not in section:
         raise UserError(f"{key} needs its class, as in +{key}._target_=package.Class.")

@@ -40,7 +40,7 @@ def _is_sound(line: bytes) -> bool:
     try:
         log = json.loads(line)
         recorded = log.pop(_CHECKSUM, None)  # 0.2.0 wrote none
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         return False
     return line.endswith(b"\n") and "op_code" in log and recorded in (None, _checksum(log))
 

@@ -109,7 +109,7 @@ def _record(folder: Path) -> dict[str, Any] | None:
             record = json.loads((folder / RECORD).read_text("utf-8"))
             record = {key: record[key] for key in ("config", "data_sha256")}
             return record if results else None  # a run that failed at its start left nothing
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise UserError(
                 f"{folder / RECORD} is damaged, or not from this run. Choose another output_dir."
             ) from None

@@ -98,7 +98,7 @@ def _absent(train: Windows, number: int) -> np.ndarray:
     return np.asarray(~(train.values[:, codes] > 0).any(axis=1))
 
 
-def _gives_away(judge: "_Judge", channel: Channel, recent: np.ndarray, is_table: bool) -> bool:
+def _gives_away(judge: _Judge, channel: Channel, recent: np.ndarray, is_table: bool) -> bool:
     """`recent` is (samples, values): the end of each window, from its last value backwards."""
     coded = channel.categories is not None
     if is_table:

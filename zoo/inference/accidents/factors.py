@@ -76,4 +76,4 @@ def named_levels(
             return channel.categories[int(low)] if low < most else OTHERS
         return f"{low:.4g}" if low == high else f"{low:.4g} to {high:.4g}"
 
-    return level, list(map(name, low, high))
+    return level, list(map(name, low, high, strict=True))

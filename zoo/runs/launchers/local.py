@@ -66,7 +66,7 @@ def run_side_by_side(jobs: Sequence[Job], settings: Mapping[str, Any]) -> list[s
                 process, slot, number = busy.pop(pipe)
                 try:
                     problems[number] = pipe.recv()
-                except (EOFError, OSError):
+                except EOFError, OSError:
                     process.join()
                     problems[number] = f"Its process ended with {process.exitcode}. Out of memory?"
                     free.append(slot)
