@@ -94,6 +94,6 @@ def category_codes(train: Windows, coded: list[tuple[int, str, int]]) -> list[np
             counts = np.bincount(column[last_rows], minlength=columns)
             tables.append((counts + 1) / (by_recording.ngroups + columns))
         else:
-            counts = np.bincount(column, cover[:-1], minlength=columns)
-            tables.append((counts + 1) / (counts.sum() + columns))
+            covered = np.bincount(column, cover[:-1], minlength=columns)
+            tables.append((covered + 1) / (covered.sum() + columns))
     return tables

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from datamodules.settings import Settings
 if TYPE_CHECKING:
     import torch
 
+Array = TypeVar("Array", np.ndarray, "torch.Tensor")
 
 _MARGIN = 1e-4  # keeps the log-odds of a forest's 0 and 1 finite
 _PRIOR_GROUPS = 20  # with this many validation groups, a correction is made by half
@@ -92,7 +93,7 @@ class Decision(Settings):
             slope=slope, offset=offset, threshold=best_threshold(calibrated, calibrated, merit)
         )
 
-    def __call__[Array: (np.ndarray, "torch.Tensor")](self, probabilities: Array) -> Array:
+    def __call__(self, probabilities: Array) -> Array:
         """Of arrays and tensors alike. The odds against may overflow to infinity, which gives 0."""
         with np.errstate(over="ignore"):
             against = ((1 - probabilities + _MARGIN) / (probabilities + _MARGIN)) ** self.slope
