@@ -31,6 +31,7 @@ def hub(tmp_path, monkeypatch):
             "HF_HUB_OFFLINE": False,
         }
         changes |= {"HF_HUB_CACHE": str(tmp_path / "cache"), "HF_HUB_DISABLE_XET": True}
+        changes |= {"HF_HUB_ETAG_TIMEOUT": 10}
         for name, value in changes.items():
             monkeypatch.setattr(huggingface_hub.constants, name, value)
         monkeypatch.setenv("HF_TOKEN", "hf_dummy")

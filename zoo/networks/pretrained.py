@@ -14,6 +14,17 @@ from zoo.networks.weights import TORCHVISION, check_name, find_weights, imported
 _ENLARGEMENTS = (1, 2, 4, 8)
 
 
+class _Undrawn(torch.overrides.TorchFunctionMode):
+    """Layers draw no weights. On the meta device that would only import sympy, which is slow."""
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> object:
+        if func is nn.init.kaiming_uniform_:
+            return kwargs["tensor"]
+        return func(*args, **kwargs or {})
+
+
 class Pretrained:
     """`blocks` run from the input side and end in feature maps of `shape`, for one image."""
 
@@ -22,7 +33,7 @@ class Pretrained:
     ) -> None:
         check_name(name)
         self.name, self._options = name, dict[str, Any]()
-        with torch.device("meta"):
+        with torch.device("meta"), _Undrawn():
             self._whole = self._create()
         family = PLAIN_FAMILIES.get(type(self._whole).__name__)
         self.plain = family is not None and all(map(_is_plain, self._whole.modules()))
