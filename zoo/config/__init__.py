@@ -16,7 +16,7 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, MissingConfigException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from datamodules.errors import UserError
@@ -103,8 +103,10 @@ def names_of(chosen: Mapping[str, Any], overrides: Sequence[str]) -> dict[str, s
 
 def compose_named(overrides: Sequence[str]) -> tuple[Config, dict[str, str]]:
     check_keys(overrides)
-    names = names_of(_compose(overrides, with_hydra=True).hydra.runtime.choices, overrides)
-    return resolve_run(_compose(overrides)), names
+    composed = _compose(overrides, with_hydra=True)
+    with open_dict(composed):
+        names = names_of(composed.pop("hydra").runtime.choices, overrides)
+    return resolve_run(composed), names
 
 
 def launcher_of(overrides: Sequence[str]) -> Config:
@@ -243,7 +245,9 @@ def check_keys(arguments: Sequence[str]) -> None:
         chosen, keys = [], []
         for override in OverridesParser.create(loader).parse_overrides(overrides):
             key = override.key_or_group
-            if loader.get_group_options(key, config_name=search.name, overrides=search.overrides):
+            if "." not in key and loader.get_group_options(
+                key, config_name=search.name, overrides=search.overrides
+            ):
                 chosen.append(_first_value(override))
             elif key.startswith("hydra."):  # Hydra and the launcher check what is further in
                 keys.append(".".join(key.split(".")[:2]))
