@@ -114,6 +114,8 @@ def test_the_blend_is_hauer_s_with_the_overdispersion_of_the_sites():
 def on_a_road():
     """Sections of 20 accidents. At km 7 half are fatal; at km 90 one of them kills 30."""
     rows = table(3000).assign(highway="A1", km=np.arange(3000) // 20 + 0.5)
+    rows["latitude"] = rows["latitude"].median() + (rows["km"] - 75) / 111
+    rows["longitude"] = rows["longitude"].median()
     rows.loc[rows["km"] == 7.5, "fatal"] = [1, 0] * 10
     rows.loc[rows["km"] == 90.5, "fatal"] = [30] + [0] * 19
     return rows
@@ -211,3 +213,15 @@ def test_the_ready_model_knows_brazil_and_refuses_other_tables(roadzoo):
     assert "no table of Brazil" in roadzoo("predict", "lethality", "other.csv").refusal()
     with pytest.raises(zoo.UserError, match="Train one on this region"):
         ready.predict(rows.assign(latitude="48,8", longitude="2,3"))
+
+
+def test_distant_places_with_the_same_road_and_kilometre_are_two_hot_spots():
+    sample = pd.read_csv(io.StringIO(ReadyRecipe.read("lethality").sample), sep=";", decimal=",")
+    rows = sample.iloc[[0] * 12].assign(id=range(12), horario=[f"{h}:10:00" for h in range(10, 22)])
+    # A bypass, and one position that is simply wrong.
+    rows["latitude"] = [-14.1] * 7 + [-11.0] * 4 + [-20.0]
+    spots = zoo.load("lethality").hot_spots(rows)
+    assert spots["accidents"].tolist() == [8, 4]
+    assert spots["latitude"].tolist() == pytest.approx([-14.1, -11.0])
+    nowhere = rows.assign(latitude=[-14.1] + [np.nan] * 11)
+    assert zoo.load("lethality").hot_spots(nowhere)["accidents"].tolist() == [12]

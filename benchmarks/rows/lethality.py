@@ -98,7 +98,10 @@ def hot_spots(options: Options) -> Table:
         }
         found += [
             {"ranking": f"{cut.__name__} of {size_km:g} km, by {name}"}
-            | {f"first {top}": f"{later.reindex(ranked.index[:top]).sum():.0f}" for top in _TOPS}
+            | {
+                f"first {top}": f"{later.reindex(ranked.index.unique()[:top]).sum():.0f}"
+                for top in _TOPS
+            }
             for name, ranked in rankings.items()
         ]
     return Table("hot_spots", found, machine("lightgbm"), whole=True)

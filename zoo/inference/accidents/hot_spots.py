@@ -24,6 +24,7 @@ from zoo.inference.pipeline import Pipeline
 _SECTIONS_KM, _CELLS_KM = (0.5, 1, 2, 5, 10), (0.1, 0.25, 0.5, 1, 2, 5, 10)
 _USUAL_ACCIDENTS = 10  # sites grow until half of the accidents lie in one with so many
 _UNLIKE_SHARE, _UNLIKE_K = 0.02, 1.0  # beforehand, so many sites may differ by so much more
+_ASTRAY_KM, _MOST_BRANCHES = 20, 4  # a position may be so far off and still mean its section
 _BOUNDS = ["west", "south", "east", "north"]
 
 Cut = Callable[[pd.DataFrame, float], pd.DataFrame]
@@ -40,6 +41,8 @@ def hot_spots(model: Pipeline, accidents: pd.DataFrame) -> pd.DataFrame:
     sites = cut(accidents, size_km).dropna()
     site = sites.groupby(list(sites), sort=True).ngroup()
     rows = accidents.loc[site.index]
+    if cut is sections:
+        site = site.groupby([site, _branches(rows, site, size_km + _ASTRAY_KM)]).ngroup()
     risk = rows[WITHOUT_PLACE if known else "score"]
     risk = risk.fillna(risk.mean())
     by_site = rows[["fatal", "deaths", "score", *PLACE]].groupby(site)
@@ -153,6 +156,24 @@ def sections(accidents: pd.DataFrame, size_km: float) -> pd.DataFrame:
     number = np.floor((accidents[KM].where(accidents[KM] >= 0).astype(float) / size_km).round(3))
     ends = {"from_km": number * size_km, "to_km": (number + 1) * size_km}
     return pd.DataFrame({"road": accidents[ROUTE], **ends})
+
+
+def _branches(rows: pd.DataFrame, section: pd.Series, reach_km: float) -> pd.Series:
+    """Numbers the distant places that share a section: a bypass may count its kilometres anew.
+
+    An accident without a position, or with one that few others are near, stays in branch 0.
+    """
+    north, east = (rows[name].astype(float) for name in ("latitude", "longitude"))
+    left = KM_PER_DEGREE * pd.concat([north, east * np.cos(np.radians(north))], axis=1).dropna()
+    branch = pd.Series(0, rows.index)
+    for number in range(_MOST_BRANCHES):
+        own = section[left.index]
+        off = ((left - left.groupby(own).transform("median")) ** 2).sum(axis=1)
+        middle = left.loc[off.groupby(own).transform("idxmin")].to_numpy()
+        near = ((left - middle) ** 2).sum(axis=1) <= reach_km**2
+        branch[left.index[near & (near.groupby(own).transform("sum") >= LEAST_ACCIDENTS)]] = number
+        left = left[~near]
+    return branch
 
 
 def cells(accidents: pd.DataFrame, size_km: float) -> pd.DataFrame:
