@@ -24,7 +24,7 @@ def real_data(name: str) -> Path:
 class Protocol:
     task: str
     data: str
-    path: str  # inside ROADZOO_DATA
+    path: str  # inside ROADZOO_DATA; empty for simulated data
     folds: int
     metric: str
     peers: tuple[str, ...]
@@ -33,7 +33,7 @@ class Protocol:
 
     def overrides(self, public: bool = False) -> list[str]:
         path = self.path if public else real_data(self.path)
-        return [f"task={self.task}", f"data={self.data}", f"data.path={path}"]
+        return [f"task={self.task}", f"data={self.data}", *[f"data.path={path}"] * bool(self.path)]
 
     def train(self, work: Path, overrides: Sequence[str], folds: Sequence[int]) -> Path:
         """Returns the folder of these runs. No cache, so that each pays for its own features."""

@@ -13,6 +13,7 @@ ROWS = {
     "vru": "the vru command beside tsai",
     "modes": "the diary on unseen sources, beside the peers",
     "alarms": "events found and false alarms of the ready models on driving",
+    "papers": "the papers' own comparisons, but for the VRU paper's",
     "stacks": "the VRU paper's stacks and its recipe",
     "arrays": "zoo.Classifier beside MiniRocket",
     "transfer": "the score against the labelled groups, with and without transfer",
