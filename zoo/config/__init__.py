@@ -33,6 +33,7 @@ _PLAIN_SECTIONS = ["output_dir", "seed", "split", "cache", "features"]  # that h
 _OF_A_MODEL = ("model", "encoder", "training", "classifier", "features")
 
 OmegaConf.register_new_resolver("roadzoo.sweep_dir", lambda d: d or DEFAULT_PARENT, replace=True)
+OmegaConf.register_new_resolver("roadzoo.any", lambda value: bool(value), replace=True)
 OmegaConf.register_new_resolver("roadzoo.not", lambda value: not value, replace=True)
 OmegaConf.register_new_resolver(
     "roadzoo.input_side",  # of the images that a network was published for

@@ -9,4 +9,5 @@ model:
   learning_rate: 0.025
   feature_share: 0.4
   l2: 20.0
+  random_cuts: ${roadzoo.any:${oc.select:data.key,null}} # best cuts overfit many sparse counts
   refit: ${roadzoo.not:${sampler.smote}} # real rows would shift the rate among resampled ones
