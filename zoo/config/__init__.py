@@ -33,7 +33,11 @@ _PLAIN_SECTIONS = ["output_dir", "seed", "split", "cache", "features"]  # that h
 _OF_A_MODEL = ("model", "encoder", "training", "classifier", "features")
 
 OmegaConf.register_new_resolver("roadzoo.sweep_dir", lambda d: d or DEFAULT_PARENT, replace=True)
-OmegaConf.register_new_resolver("roadzoo.any", lambda value: bool(value), replace=True)
+OmegaConf.register_new_resolver(
+    "roadzoo.if_linked",  # whether tables of vehicles or persons join the accidents
+    lambda then, otherwise, _root_: then if OmegaConf.select(_root_, "data.key") else otherwise,
+    replace=True,
+)
 OmegaConf.register_new_resolver("roadzoo.not", lambda value: not value, replace=True)
 OmegaConf.register_new_resolver(
     "roadzoo.input_side",  # of the images that a network was published for

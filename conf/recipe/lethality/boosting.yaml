@@ -6,8 +6,10 @@ encoder:
 model:
   trees: 1500
   leaves: 8
-  learning_rate: 0.025
   feature_share: 0.4
-  l2: 20.0
-  random_cuts: ${roadzoo.any:${oc.select:data.key,null}} # best cuts overfit many sparse counts
+  # The best cuts overfit the many sparse counts of linked tables. Random ones need less restraint.
+  random_cuts: ${roadzoo.if_linked:true,false}
+  learning_rate: ${roadzoo.if_linked:0.04,0.025}
+  min_leaf: ${roadzoo.if_linked:20,60}
+  l2: ${roadzoo.if_linked:3.0,20.0}
   refit: ${roadzoo.not:${sampler.smote}} # real rows would shift the rate among resampled ones
