@@ -109,6 +109,21 @@ def test_arrays_on_another_scale_are_named_and_train_points_the_way():
         zoo.train(data=X)
 
 
+def test_the_ridge_does_not_learn_noise_that_overlapping_windows_share(tmp_path):
+    def noise(seed):
+        """Twenty windows in a row are nearly the same, and say nothing of their target."""
+        random, ends = np.random.default_rng(seed), np.arange(1200)
+        x = random.normal(size=(60, 80)).repeat(20, 0) + random.normal(0, 0.1, (1200, 80))
+        index = pd.DataFrame({"target": random.normal(size=60).repeat(20)})
+        return Labelled(x.astype(np.float32), Windows(x, ends, ends, 20, 1, None, index))
+
+    settings = {"kind": "ridge", "penalties": [0.001, 300.0], "max_rows": 9999, "refit": True}
+    ridge, test = build_classifier(settings, ""), noise(2)
+    ridge.fit(noise(0), noise(1), Context(tmp_path, 0))
+    ridge.refit(noise(0), Context(tmp_path, 0))
+    assert test.loss(ridge.predict(test.features)) < 1.1 * test.windows.target.var()
+
+
 @pytest.mark.parametrize("features", [5, 200])
 def test_the_ridge_is_scikit_learn_s(tmp_path, features):
     random = np.random.default_rng(0)

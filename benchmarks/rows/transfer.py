@@ -59,6 +59,8 @@ STUDIES = {
 def measure(options: Options) -> Iterator[Table]:
     tasks = [t for t in STUDIES if t in options.tasks or (t == "modes" and "vru" in options.tasks)]
     scores = pd.DataFrame([row for task in tasks for row in _scores(task, options)])
+    if options.models:  # the table and the figure need them all
+        return
     if not options.dry and len(tasks) == len(STUDIES):
         _draw(scores[scores["draw"] < _DRAWS]).savefig(ROOT / "docs" / "transfer.png", dpi=90)
     rows = []

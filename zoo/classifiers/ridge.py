@@ -1,4 +1,7 @@
-"""Ridge regression, on one-hot targets for classes. Leaving one sample out chooses its penalty."""
+"""Ridge regression, on one-hot targets for classes.
+
+Leaving one sample out chooses its penalty; for windows that overlap, validation does.
+"""
 
 from pathlib import Path
 
@@ -30,10 +33,17 @@ class Ridge(FeatureModel):
     arrays: dict[str, torch.Tensor]  # centre, spread, weights, offsets
 
     def fit(self, train: Labelled, validation: Labelled, context: Context) -> np.ndarray:
-        self.refit(train, context)
+        self._penalties, windows = self.settings.penalties, train.windows
+        # A window that is left out is not unseen if its neighbours hold most of its samples.
+        overlap = 2 * (np.diff(np.sort(windows.ends)) < windows.length).sum() > len(windows)
+        self._solve(train, context, validation if overlap and len(validation.windows) else None)
         return self.predict(validation.features)
 
     def refit(self, both: Labelled, context: Context) -> None:
+        self._solve(both, context, None)
+
+    def _solve(self, both: Labelled, context: Context, validation: Labelled | None) -> None:
+        """A penalty that `validation` has chosen stays."""
         if len(both.windows) > self.settings.max_rows:
             both = both.sample(self.settings.max_rows, context.seed)
         self.classes, features = both.windows.classes, torch.from_numpy(both.features)
@@ -48,22 +58,35 @@ class Ridge(FeatureModel):
         x, y = (features - centre) / spread * roots.float(), (truth - offsets) * roots
 
         energies, vectors = _principal(x)
-        along, best = vectors.T @ y, None
-        for penalty in self.settings.penalties:
+        along = vectors.T @ y
+
+        def residuals(penalty: float) -> tuple[torch.Tensor, torch.Tensor]:
+            """As they are, and as if each row were left out."""
             kept = energies / (energies + penalty)
-            residuals = y - vectors @ (kept[:, None] * along)
+            seen = y - vectors @ (kept[:, None] * along)
             leverage = shares + vectors.square() @ kept[:, None]
-            unseen = residuals / (1 - leverage).clamp(min=1e-9)  # as if each row were left out
-            if best is None or unseen.square().sum() < best[1].square().sum():
-                best = residuals / penalty, unseen
-        assert best
-        weights = (x.T @ best[0].float()).double()
-        if self.classes:
-            outputs = _SHARPNESS[:, None, None] * (truth - best[1] / roots)
-            likelihoods = (outputs.log_softmax(dim=2) * truth * shares).sum(dim=(1, 2))
-            sharpness = _SHARPNESS[likelihoods.argmax()]
-            weights, offsets = sharpness * weights, sharpness * offsets
-        self.arrays = {"centre": centre, "spread": spread, "weights": weights, "offsets": offsets}
+            return seen, seen / (1 - leverage).clamp(min=1e-9)
+
+        def use(penalty: float) -> None:
+            seen, unseen = residuals(penalty)
+            sharpness = torch.ones(())
+            if self.classes:
+                outputs = _SHARPNESS[:, None, None] * (truth - unseen / roots)
+                likelihoods = (outputs.log_softmax(dim=2) * truth * shares).sum(dim=(1, 2))
+                sharpness = _SHARPNESS[likelihoods.argmax()]
+            weights = sharpness * (x.T @ (seen / penalty).float()).double()
+            self.arrays = {"centre": centre, "spread": spread, "weights": weights}
+            self.arrays["offsets"] = sharpness * offsets
+
+        def loss(penalty: float) -> float:
+            if validation is None:
+                return float(residuals(penalty)[1].square().sum())
+            use(penalty)
+            return validation.loss(self.predict(validation.features))
+
+        use(best := min(self._penalties, key=loss))
+        if validation is not None:
+            self._penalties = (best,)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         return self.scores(torch.from_numpy(features)).numpy()
