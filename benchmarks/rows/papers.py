@@ -36,9 +36,13 @@ def _collision_time(protocol: Protocol, options: Options) -> Rows:
         "all frozen": "model.freeze=1",
         "no head on statistics": "model.head.statistics_share=0",
         "random weights": "model.weights=none",
-        "the paper's whole recipe": "experiment=collision_time_paper",
     }
-    protocol = protocol if options.full else replace(protocol, folds=1)
+    paper = "experiment=collision_time_paper"
+    if options.full:
+        changes["the paper's whole recipe"] = paper
+    else:
+        changes["the paper's whole recipe, on an eighth"] = f"{paper} sampler.train_stride_s=4"
+        protocol = replace(protocol, folds=1)
     return [
         {"change": name, "R²": str(_score(protocol, options, f"model=efficientnet_b4 {words}"))}
         for name, words in changes.items()
