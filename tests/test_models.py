@@ -20,7 +20,7 @@ from zoo.library.recipes import estimator_for
 from zoo.networks.jacobian import jacobian_scores
 from zoo.runtime.context import Context
 
-from conftest import prepared
+from conftest import FEW_PUSHES, prepared, scores
 
 NETWORKS = ["mlp", "rnn", "lstm", "bilstm", "self_attention", "cnn", "cnn1d"]
 MODELS = [*NETWORKS, "autoencoder", "fusion", "handcrafted", "boosting", "forest", "svm"]
@@ -77,6 +77,12 @@ def test_it_learns_and_survives_saving_and_batching(tasks, tmp_path, task, model
     loaded = load_estimator(node.model_validate(node.plain()), tmp_path, data.train.signals, "cpu")
     for rows in (np.array([5]), np.arange(3, 40)):
         np.testing.assert_allclose(loaded.predict(data.train.take(rows)), found[rows], atol=1e-4)
+
+
+def test_the_command_trains_an_autoencoder_for_a_task_with_classes(roadzoo):
+    words = "task=impact", *FEW_PUSHES, "model=autoencoder", "trainer.max_epochs=2"
+    assert roadzoo("train", *words, "output_dir=run").code == 0
+    assert scores("run")["accuracy"] > 2 * scores("run", "constant")["accuracy"]
 
 
 def test_the_autoencoder_learns_without_labels(tasks, tmp_path):

@@ -75,6 +75,7 @@ class Neural(Estimator, Extractor):
         self.network.fixed_settings = self.encoder.section()
         self.description = self._params() | {
             "signals": train.signals.plain(),
+            "classes": train.classes,  # of the data: an autoencoder has none of its own
             "training": self.plan.training.plain(),
             "class_weights": self.network.objective.weights.tolist(),
             "notes": self.notes,
