@@ -128,7 +128,7 @@ def interpolate(
             zip(channels, categorical, strict=True)
         ):
             if held:
-                result[:, number] = np.append(column, np.nan)[_latest(sample_s, clock_s)]
+                result[:, number] = np.append(column, [np.nan])[_latest(sample_s, clock_s)]
                 continue
             if number not in stretch.factors:
                 # Judged by the stretch's start alone, so that no later sample changes a window.

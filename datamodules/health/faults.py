@@ -45,7 +45,7 @@ def constant(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.nd
 
 
 def _extremes(column: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> list[np.ndarray]:
-    edges, padded = np.stack([starts, stops], axis=1).ravel(), np.append(column, np.nan)
+    edges, padded = np.stack([starts, stops], axis=1).ravel(), np.append(column, [np.nan])
     return [extreme.reduceat(padded, edges)[::2] for extreme in (np.fmin, np.fmax)]
 
 

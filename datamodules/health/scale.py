@@ -318,7 +318,7 @@ def _turning(readings: Readings, confirmed: set[str]) -> None:
         return
     _, speed, yaw_rate, lateral = _spans(readings.time_s, present)
     # Gyroscopes drift, and an offset times a changing speed would look like a bend.
-    turning = speed * np.radians(yaw_rate - np.nanmedian(np.append(yaw_rate, 0)))
+    turning = speed * np.radians(yaw_rate - np.nanmedian(np.append(yaw_rate, [0])))
     if not (found := _agreement(turning, lateral, 0.3)) or not found.close:
         return
     ratio = found.ratio

@@ -178,7 +178,7 @@ class RowStream:
                 for number, channel in enumerate(self.sampler.measured.channels):
                     if channel.categories:
                         column = self._values[: old + 1, number]
-                        kept[0, number] = np.append(np.nan, column[~np.isnan(column)])[-1]
+                        kept[0, number] = np.append([np.nan], column[~np.isnan(column)])[-1]
             self._time_s, self._values = self._time_s[old:], kept
             self._clock.pauses_s = [p for p in self._clock.pauses_s if p >= self._time_s[0]]
 
