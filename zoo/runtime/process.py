@@ -24,7 +24,7 @@ def prepare_process() -> None:
     # garbage again and again, and once more at the end: a third of a short command's time.
     gc.set_threshold(100_000, 20, 100)
     # Triton, which comes with torch for CUDA, would report its uncollected objects as leaks.
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+    atexit.register(lambda: None if "triton" in sys.modules else gc.freeze())
     if "OMP_WAIT_POLICY" not in os.environ:
         # An idle OpenMP thread spins for milliseconds, and on a busy machine it takes the core
         # from the thread that it waits for. A short spin still bridges torch's operations.
