@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 import torch
-import tsai.inference  # noqa: F401  # gives a learner `get_X_preds`
-from tsai.tslearner import TSClassifier, TSRegressor
 
 from benchmarks.peers.problem import Problem, Scores
+
+# fastai imports TorchScript, which torch no longer has, for two activations that are not used here.
+vars(torch.jit).setdefault("script", lambda function: function)
+
+import tsai.inference  # noqa: E402, F401  # gives a learner `get_X_preds`
+from tsai.tslearner import TSClassifier, TSRegressor  # noqa: E402
 
 _BATCH, _RATE = 64, 1e-3
 
