@@ -84,7 +84,7 @@ def numbered_by_id(table: Table, name: str, when: Sequence[str]) -> np.ndarray |
 def _codes(table: Table, name: str) -> np.ndarray:
     """A number for each different cell, and -1 for an empty one."""
     if _ANY_ID.fullmatch(name):
-        return table.categories(name, lambda cell: plain_code(cell).casefold()).codes.astype(int)
+        return table.ids(name, lambda cell: plain_code(cell).casefold()).codes.astype(int)
     encoded = table.columns[name].dictionary_encode().combine_chunks()
     codes = encoded.indices.to_numpy().astype(int)
     return np.where(codes == encoded.dictionary.index("").as_py(), -1, codes)

@@ -405,7 +405,7 @@ class Accidents(Reader):
                 f"{table.where} has no column {lacking[0]} for data.carry. Name others, or none: "
                 "'data.carry=[]'."
             )
-        return {CARRIED + table.headers.get(name, name): table.categories(name) for name in names}
+        return {CARRIED + table.headers.get(name, name): table.ids(name) for name in names}
 
     def _outcomes(self, table: Joined, training: bool, notes: Notes) -> ColumnValues:
         """Whether someone died, and how many. A linked table tells it of each person."""
@@ -427,7 +427,10 @@ class Accidents(Reader):
         """With `small`, no value is large enough for thousands marks, so a comma is a point."""
         column = table.columns[name]
         with contextlib.suppress(pa.ArrowInvalid):  # plain numbers are usual, and quick
-            plain_numbers = (pc.replace_substring(column, ",", ".") if small else column).cast("f8")
+            commas = small and pc.any(pc.match_substring(column[:100], ",")).as_py()
+            plain_numbers = (pc.replace_substring(column, ",", ".") if commas else column).cast(
+                "f8"
+            )
             return np.asarray(Table("", pa.table({name: plain_numbers})).numbers([name])[0])
         cells = column.dictionary_encode().combine_chunks()
         texts = _numerals(cells.dictionary)

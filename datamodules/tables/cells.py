@@ -63,6 +63,18 @@ class Table:
         codes = [-1 if c in MISSING else names.setdefault(spell(c), len(names)) for c in cells]
         return Categories(np.array(codes, np.int32).take(encoded.indices.to_numpy()), tuple(names))
 
+    def ids(self, name: str, spell: Callable[[str], str] = str) -> Categories:
+        """`categories`, for a column of many different cells. Plain digits stay as they are."""
+        cells = self.columns[name].combine_chunks()
+        odd = pc.invert(pc.ascii_is_decimal(cells))
+        others = Table(self.where, pa.table({name: cells.filter(odd)})).categories(name, spell)
+        spelt = pa.array([*others.names, None], cells.type).take(
+            others.codes % (len(others.names) + 1)
+        )
+        encoded = pc.replace_with_mask(cells, odd, spelt).dictionary_encode()
+        codes = encoded.indices.fill_null(-1).to_numpy()
+        return Categories(codes, tuple(encoded.dictionary.to_pylist()))
+
     def identifiers(self, name: str) -> Categories:
         """Text that names something: never missing, and whole numbers as plain digits."""
         found = self.categories(name, plain_code)

@@ -116,9 +116,10 @@ def read_named(
         cells = list(map(_header_text, frame.columns))
         positions, units = find(cells, where, lambda: cells), None
         # As pandas reads a file with a row of units.
-        if len(frame) > 1 and any(dtype.kind in "OUT" for dtype in frame.dtypes):
+        kinds = [dtype.kind for dtype in frame.dtypes]
+        if len(frame) > 1 and any(kind in "OUT" for kind in kinds):
             units = units_in(frame[:2].astype("string").fillna("").to_numpy().tolist(), positions)
-        columns = _from_frame(frame if units is None else frame[1:], positions, numeric)
+        columns = _from_frame(frame if units is None else frame[1:], kinds, positions, numeric)
         columns = columns if others and len(frame) else _without_empty_rows(columns, where)
         return Table(where, columns, {n: cells[at] for n, at in positions.items()}, units or {})
     text = (file := decoded(source)).content
@@ -238,7 +239,7 @@ def read_positional(
     if isinstance(source, pd.DataFrame):
         if source.empty or not is_row([str(cell) for cell in source.iloc[0]]):
             raise LayoutError(f"The DataFrame is not {expected}.")
-        columns = _from_frame(source, positions, numeric)
+        columns = _from_frame(source, [dtype.kind for dtype in source.dtypes], positions, numeric)
         return Table("The DataFrame", _without_empty_rows(columns, "The DataFrame"))
     text = (file := decoded(source)).content
     first = next((line for line in first_lines(text) if is_row(line.cells)), None)
@@ -347,9 +348,10 @@ def read_parquet(file: InputFile) -> pd.DataFrame:
 
 
 def _from_frame(
-    frame: pd.DataFrame, positions: Mapping[str, int], numeric: Collection[str]
+    frame: pd.DataFrame, kinds: list[str], positions: Mapping[str, int], numeric: Collection[str]
 ) -> pa.Table:
-    columns, numbers = {}, [dtype.kind in "fiu" for dtype in frame.dtypes]
+    """`kinds` are those of its dtypes, which pandas is slow to list."""
+    columns, numbers = {}, [kind in "fiu" for kind in kinds]
     # Taking columns out one by one would cost a stream more than its network does.
     matrix = frame.to_numpy(float).T if all(numbers) else None
     for name, position in positions.items():
@@ -357,9 +359,8 @@ def _from_frame(
             values = frame.iloc[:, position].to_numpy(float) if matrix is None else matrix[position]
             columns[name] = pa.array(values, pa.float64(), from_pandas=True)
         else:
-            columns[name] = pa.array(
-                frame.iloc[:, position].astype("string").fillna(""), pa.string()
-            ).cast(pa.string())  # pyarrow 18 keeps the large strings of pandas 3
+            texts = frame.iloc[:, position].astype("string").fillna("")
+            columns[name] = pa.array(texts).cast(pa.string())
     return pa.table(columns)
 
 

@@ -25,6 +25,8 @@ class Tiles(EncoderSettings):
 class TileImage(ImageEncoder):
     """With `planes`, three signals share a tile as red, green and blue; else tiles are grey."""
 
+    means: torch.Tensor
+
     def __init__(self, settings: Tiles, signals: InputSpec, length: int) -> None:
         super().__init__()
         self.codes = SignalCodes(signals, ["one_hot"], settings.orientation_free)
@@ -43,6 +45,7 @@ class TileImage(ImageEncoder):
                 f"An image of {natural[0]} x {natural[1]} is past the limit of {MAX_IMAGE_SIDE} "
                 "pixels a side. Lower the encoder's samples."
             )
+        self.register_buffer("means", _means(self.drawn, self.samples), persistent=False)
 
     @abstractmethod
     def plots(self, series: torch.Tensor) -> torch.Tensor:
@@ -56,7 +59,7 @@ class TileImage(ImageEncoder):
         return scaled
 
     def shorten(self, scaled: torch.Tensor) -> torch.Tensor:
-        return functional.adaptive_avg_pool1d(scaled, self.samples)
+        return scaled if self.samples == self.drawn else scaled @ self.means
 
     def draw(self, scaled: torch.Tensor) -> torch.Tensor:
         (rows, columns), depth = self.grid, 3 if self.coloured else 1
@@ -68,6 +71,13 @@ class TileImage(ImageEncoder):
         image = plots.unflatten(1, (rows, columns, depth)).permute(0, 1, 4, 2, 5, 3)
         image = image.flatten(3, 4).flatten(1, 2)[:, : self.size[0], : self.size[1]]
         return image.expand(-1, -1, -1, 3).permute(0, 3, 1, 2)
+
+
+def _means(length: int, count: int) -> torch.Tensor:
+    """(length, count): adaptive average pooling as a matrix, which is far quicker than torch's."""
+    at, part = torch.arange(length)[:, None], torch.arange(count)
+    inside = (at >= part * length // count) & (at * count < (part + 1) * length)
+    return inside / inside.sum(dim=0)
 
 
 def resized(plots: torch.Tensor, size: tuple[int, int]) -> torch.Tensor:

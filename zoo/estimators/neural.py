@@ -1,6 +1,7 @@
 """A network as an estimator. Only `fit` imports Lightning."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -16,7 +17,14 @@ from zoo.estimators import Estimator, Extractor, Node, model_section
 from zoo.networks import Network, network_settings
 from zoo.networks.blocks import folded
 from zoo.runtime.context import Context
-from zoo.runtime.devices import Choice, choose_device, explaining_gpu_errors, repeatable, seeded
+from zoo.runtime.devices import (
+    Choice,
+    choose_device,
+    explaining_gpu_errors,
+    repeatable,
+    seeded,
+    threads,
+)
 from zoo.runtime.process import reserve_heap
 from zoo.runtime.progress import Progress
 
@@ -24,6 +32,7 @@ if TYPE_CHECKING:
     from zoo.training.settings import TrainingPlan
 
 _WEIGHTS = "weights.safetensors"
+_FEW_VALUES = 2**18  # as in a stream: waking other threads would take longer than the work
 
 
 class Neural(Estimator, Extractor):
@@ -173,7 +182,8 @@ class Neural(Estimator, Extractor):
         device = self._inference.objective.shares.device
         found, start = np.empty(0, np.float32), 0
         self._reserve_heap()
-        with explaining_gpu_errors(), repeatable():
+        few = len(windows) * self._inference.values_per_window < _FEW_VALUES
+        with explaining_gpu_errors(), repeatable(), threads(1) if few else nullcontext():
             for batch in windows.batches(self._inference.batch_size(device)):
                 part = work(torch.from_numpy(batch).to(device)).cpu().numpy()
                 # One output array: a list of small ones would fragment the heap.

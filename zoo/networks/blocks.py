@@ -55,9 +55,18 @@ def folded[M: nn.Module](module: M) -> M:
                 setattr(parent, conv_name, nn.utils.fuse_conv_bn_eval(conv, norm))
                 # timm keeps the activation inside its norm layer.
                 setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))
+        if type(parent) is nn.Sequential:
+            _pool_first(parent)
     for pool in filter(HalvingPool.fits, module.modules()):
         pool.__class__ = HalvingPool
     return channels_last(module)
+
+
+def _pool_first(chain: nn.Sequential) -> None:
+    """A ReLU gives the same after a max pooling as before it, and has fewer pixels to do."""
+    for at in range(len(chain) - 1):
+        if isinstance(chain[at], nn.ReLU) and isinstance(chain[at + 1], nn.MaxPool2d):
+            chain[at], chain[at + 1] = chain[at + 1], chain[at]
 
 
 def channels_last[M: nn.Module](module: M) -> M:

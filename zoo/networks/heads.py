@@ -77,8 +77,10 @@ class _Cells(nn.Module):
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
         pixels = maps.float().movedim(1, 3)
-        cells = [pixels[:, y, x].flatten(1, 2) for y, x in self.cells]
-        return torch.cat([pooled for cell in cells for pooled in (cell.mean(1), cell.amax(1))], 1)
+        cells = (pixels[:, y, x] for y, x in self.cells)
+        # One axis at a time is several times as quick as both at once.
+        pairs = ((cell.mean(1).mean(1), cell.amax(1).amax(1)) for cell in cells)
+        return torch.cat([pooled for pair in pairs for pooled in pair], dim=1)
 
 
 class _LatestColumn(nn.Module):

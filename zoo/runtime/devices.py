@@ -5,7 +5,7 @@ import re
 import shutil
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import torch
@@ -85,14 +85,18 @@ def gains_from_bfloat16(device: torch.device) -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-@contextmanager
-def threads_for_small_steps() -> Iterator[None]:
+def threads_for_small_steps() -> AbstractContextManager[None]:
     """Half of them: such work gains little from more, and loses much if another program runs.
 
     The number must not follow the load, since it changes how sums are rounded.
     """
+    return threads(max(1, torch.get_num_threads() // 2))
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()
-    torch.set_num_threads(max(1, before // 2))
+    torch.set_num_threads(count)
     try:
         yield
     finally:
