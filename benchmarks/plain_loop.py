@@ -11,6 +11,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from zoo.networks.blocks import frozen_count
+from zoo.networks.weights import find_weights
 
 _WARM_UP_STEPS = 3
 
@@ -25,10 +26,10 @@ def plain_loop(
     """Seconds and best validation loss. With `steps`, the time is extrapolated from that many."""
     torch.manual_seed(config["seed"])
     training, weights = config["training"], config["model"]["weights"]
-    source = None if weights in ("imagenet", "none") else {"file": weights}
-    model: Any = timm.create_model(
-        config["model"]["name"], weights != "none", num_classes=1, pretrained_cfg_overlay=source
-    ).to(device)
+    name = config["model"]["name"]
+    source = None if weights == "none" else {"file": str(find_weights(name, weights))}
+    model: Any = timm.create_model(name, bool(source), num_classes=1, pretrained_cfg_overlay=source)
+    model.to(device)
     blocks = [nn.Sequential(model.conv_stem, model.bn1), *itertools.chain(*model.blocks)]
     blocks.append(nn.Sequential(model.conv_head, model.bn2))
     frozen = nn.ModuleList(blocks[: frozen_count(blocks, config["model"]["freeze"])])

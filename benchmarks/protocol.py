@@ -53,7 +53,8 @@ class Protocol:
 
 def pooled(folder: Path) -> "Entry":
     """The runs of one recipe in a folder."""
-    from zoo.runs.comparison import compare, find_runs
+    from zoo.runs.comparison import compare
+    from zoo.runs.stored import find_runs
 
     (entry,) = compare(find_runs([folder])[0])
     return entry

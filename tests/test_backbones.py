@@ -12,7 +12,8 @@ import torchvision
 from torch import nn
 
 from datamodules.errors import UserError
-from zoo.config import choices, compose
+from zoo.config import compose
+from zoo.config.groups import choices
 from zoo.estimators import load_estimator
 from zoo.library.recipes import estimator_for
 from zoo.networks.pretrained import Pretrained

@@ -7,6 +7,7 @@ import pytest
 from benchmarks.pages import Table
 from zoo import config
 from zoo.config import catalogue
+from zoo.config.groups import models_for
 
 from conftest import ROOT
 
@@ -33,7 +34,7 @@ def test_a_table_takes_new_rows_and_drops_those_of_another_machine(tmp_path):
 def test_list_shows_the_measured_models_as_the_docs_do_with_a_command_that_composes(roadzoo, task):
     table, shown = catalogue.read()[task], roadzoo("list", task).out
     own = [row for row in table.rows if not row.model.startswith("peer")]
-    assert {row.model for row in own} <= set(config.models_for(task))
+    assert {row.model for row in own} <= set(models_for(task))
     page = (ROOT / "docs/zoo.md").read_text("utf-8")
     for line, cells in zip(shown.splitlines(), table.cells(), strict=False):
         assert line.split() == " ".join(cells).split()

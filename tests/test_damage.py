@@ -10,7 +10,7 @@ import pytest
 
 import zoo
 from zoo.cli import main
-from zoo.config import conf_dir
+from zoo.config.groups import conf_dir
 from zoo.runs.finished import is_finished
 from zoo.runs.journal import Journal
 from zoo.runtime.cache import Cache

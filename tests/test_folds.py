@@ -17,7 +17,8 @@ from zoo.classifiers.linear import Linear
 from zoo.cli import main
 from zoo.reports import pages
 from zoo.runs import comparison_page
-from zoo.runs.comparison import compare, find_runs
+from zoo.runs.comparison import compare
+from zoo.runs.stored import find_runs
 from zoo.tasks.lethality import Lethality
 
 from conftest import ROOT, contents, finish, metrics, scores, start

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import zoo
-from datamodules.readers.accidents import DEATHS
+from datamodules.readers.accident_settings import DEATHS
 from datamodules.sources import build_source
 from zoo.cli import main
 from zoo.config import section

@@ -16,7 +16,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 import zoo
-from zoo.config import choices
+from zoo.config.groups import choices
 from zoo.encoders.scaling import median
 from zoo.runs import ranks
 from zoo.runs.trial import Trial

@@ -16,6 +16,7 @@ from datamodules.tables import dates
 from datamodules.tables.cells import Table
 from zoo import config
 from zoo.cli import data_settings
+from zoo.config.overrides import as_overrides
 from zoo.reports.examination import examine
 
 ROWS = np.arange(600)
@@ -131,13 +132,13 @@ def test_settings_in_any_script_work_as_typed_and_as_printed(roadzoo):
 @given(st.text(st.sampled_from("aé속 ,'\"\\()[]{}$=:1."), min_size=1, max_size=6))
 def test_a_printed_setting_means_the_same_to_every_command(text):
     settings = {"columns": {"outcome": text}, "fatal": [text, "1"]}
-    words = config.as_overrides("data", settings, {"columns": {"outcome": None}, "fatal": []})
+    words = as_overrides("data", settings, {"columns": {"outcome": None}, "fatal": []})
     assert data_settings(words) == (settings, [])
 
 
 @pytest.mark.parametrize("text", ["속도 (km/h)", 'a "b", c\\', "${x}", "null", "007", "G(x)"])
 def test_a_printed_header_reaches_training(text):
-    words = config.as_overrides("data", {"columns": {"속도_(a)": text}}, {})
+    words = as_overrides("data", {"columns": {"속도_(a)": text}}, {})
     assert config.section("data", ["data=recordings", *words])["columns"]["속도_(a)"] == text
 
 

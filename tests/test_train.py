@@ -12,7 +12,8 @@ import torch
 from sklearn.metrics import r2_score
 
 from zoo.cli.listing import GROUPS
-from zoo.config import choices, compose
+from zoo.config import compose
+from zoo.config.groups import choices
 
 import fakes
 from conftest import QUICK, contents, finish, metrics, start

@@ -69,7 +69,7 @@ def _write_million(path: Path, count: int = 1_000_000) -> None:
 
 
 def hot_spots(options: Options) -> Table:
-    from datamodules.readers.accidents import KM, ROUTE
+    from datamodules.readers.accident_settings import KM, ROUTE
     from zoo.inference.accidents.hot_spots import cells, sections
 
     rows = _brazil()

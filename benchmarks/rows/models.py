@@ -12,9 +12,10 @@ from benchmarks import rivals
 from benchmarks.common import Failed, Options, command, in_turns, machine
 from benchmarks.pages import Table
 from benchmarks.protocol import PROTOCOLS, Protocol, pooled, real_data
-from zoo.config import catalogue, compose, models_for
+from zoo.config import catalogue, compose
 from zoo.config.catalogue import Measured
-from zoo.runs.comparison import Run
+from zoo.config.groups import models_for
+from zoo.runs.stored import Run
 
 _OPEN = ("timm", "finetune")  # these are whatever the user names
 _HEAVY = ("resnet50", "resnet101", "vgg16", "vgg19")

@@ -6,7 +6,7 @@ import numpy as np
 
 from datamodules.health.faults import constant, empty
 from datamodules.health.profile import ChannelProfile, Profile, outer_range
-from datamodules.health.scale import Readings
+from datamodules.health.readings import Readings
 from datamodules.windows import Channel
 
 Spans = tuple[np.ndarray, np.ndarray, np.ndarray]  # resampled values; windows' starts and stops

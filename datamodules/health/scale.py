@@ -4,10 +4,8 @@ Physics comes first: gravity, and acceleration against the change of speed. Thos
 record of the training data. The others apply only to channels whose unit the file does not state.
 """
 
-import functools
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +14,7 @@ from datamodules import units
 from datamodules.errors import UserError
 from datamodules.health.profile import Profile
 from datamodules.health.ranges import is_far, to_known_unit
-from datamodules.resampling import true_rate_hz
+from datamodules.health.readings import LEAST_BLOCKS, Readings, means
 from datamodules.signals import (
     AXES,
     KNOWN,
@@ -28,9 +26,8 @@ from datamodules.signals import (
     YAW_RATE,
     sensor_of,
 )
-from datamodules.windows import InputSpec
 
-_MOST_BLOCKS, _LEAST_BLOCKS, _SURE_S = 600, 8, 55
+_SURE_S, _NOISE_AUTOCORRELATION = 55, 0.2
 _UNLIKELY_UNITS = ("km/h/s", "cm/s²", "cm/s", "kn", "mm", "km", "mi")
 _GRAVITY_RANGE = (5.0, 27.0)  # of a second's mean; a phone in a runner's hand reads well over g
 _GRAVITY_IN_G = (0.8, 2.5)
@@ -39,7 +36,6 @@ _MOST_TURN, _MOST_TURN_WITH_GRAVITY, _LEAST_TURN, _LEAST_TURN_IF_CONVERTED = 0.8
 _FASTEST_PHONE_HZ, _FASTEST_VEHICLE_HZ = 1100, 550
 # What usually makes a quantity too large: km/h, mg, deg/s, feet, and degrees read as radians.
 _TOO_LARGE_BY = {"speed": 3.6, "acceleration": 102, "rotation rate": 57, "length": 3.3, "angle": 57}
-_NOISE_ROWS, _NOISE_AUTOCORRELATION = 200, 0.2
 # For the change of speed over the acceleration: each likely cause, and the ratio that it gives.
 _CAUSES = {
     (SPEED, "km/h"): 3.6,
@@ -58,97 +54,6 @@ class OtherUnit(UserError):
     def __init__(self, message: str, settings: list[str]) -> None:
         super().__init__(message)
         self.settings = settings
-
-
-@dataclass
-class Readings:
-    """One recording's rows, as a model gets them.
-
-    Attributes:
-        values: (rows, channels) in the model's units, with NaN in place of impossible values.
-        raw: the same with the impossible values.
-        assumed: for the time and each channel whose unit the file does not state, the unit taken.
-        whole: whether these are all its rows, as opposed to a part of a stream.
-    """
-
-    name: str
-    signals: InputSpec
-    time_s: np.ndarray
-    values: np.ndarray
-    raw: np.ndarray
-    assumed: Mapping[str, str]
-    whole: bool = True
-
-    def __getitem__(self, rows: slice | np.ndarray) -> Readings:
-        return replace(self, time_s=self.time_s[rows], values=self.values[rows], raw=self.raw[rows])
-
-    @functools.cached_property
-    def numeric(self) -> dict[str, int]:
-        channels = enumerate(self.signals.channels)
-        return {channel.name: number for number, channel in channels if channel.categories is None}
-
-    def known(self, name: str) -> np.ndarray | None:
-        """A channel in its signal's own unit. None: the model lacks it or its unit."""
-        if name not in self.numeric:
-            return None
-        factor = to_known_unit(self.signals.channels[self.numeric[name]])
-        return None if factor is None else self.values[:, self.numeric[name]] * factor
-
-    @functools.cached_property
-    def samples(self) -> dict[str, tuple[np.ndarray, float]]:
-        """Each numeric channel without its missing values, and its rate."""
-        found, whole_hz = {}, functools.cache(lambda: true_rate_hz(self.time_s))
-        for name, number in self.numeric.items():
-            present = ~np.isnan(column := self.values[:, number])
-            if present.all():
-                found[name] = column, whole_hz()
-            else:
-                found[name] = column[present], true_rate_hz(self.time_s[present])
-        return found
-
-    @functools.cached_property
-    def pulls(self) -> np.ndarray:
-        """The size of each second's mean acceleration, if it has a phone's three axes."""
-        if not set(SENSORS["acc"]) <= self.numeric.keys():
-            return np.empty(0)
-        starts = np.flatnonzero(np.diff(np.floor(self.time_s), prepend=-np.inf))
-        # Values in mg are impossible as m/s², and must still count here.
-        axes = [self.raw[:, self.numeric[axis]] for axis in SENSORS["acc"]]
-        pulls = np.linalg.norm([_means(axis, starts) for axis in axes], axis=0)
-        return np.asarray(pulls[~np.isnan(pulls)])
-
-    def blocks(self, name: str) -> np.ndarray:
-        """(blocks, samples): a channel in pieces of about a second, spread over the recording."""
-        column, rate_hz = self.samples[name]
-        size = max(1, min(len(column), max(5, round(rate_hz))))
-        whole = column[: len(column) // size * size].reshape(-1, size)
-        return whole[:: 1 + len(whole) // _MOST_BLOCKS]
-
-    @functools.cached_property
-    def swings(self) -> dict[str, np.ndarray]:
-        """For each channel with enough samples, two percentiles of its blocks' ranges: 20, 90."""
-        found = {}
-        for name in self.numeric:
-            if len(blocks := self.blocks(name)) >= _LEAST_BLOCKS:
-                ranges = np.sort(np.ptp(blocks, axis=1))
-                found[name] = ranges[[len(ranges) // 5, len(ranges) * 9 // 10]].astype(float)
-        return found
-
-    def sensor_swing(self, sensor: str) -> float | None:
-        if not set(SENSORS[sensor]) <= self.swings.keys():
-            return None
-        return math.hypot(*(self.swings[axis][1] for axis in SENSORS[sensor]))
-
-    @functools.cached_property
-    def smoothness(self) -> float | None:
-        """The best autocorrelation at lag 1 among the channels. None: too few rows to tell."""
-        found = []
-        for column, _ in self.samples.values():
-            if len(column) >= _NOISE_ROWS:
-                centred = (part := column[:20_000].astype(float)) - part.mean()
-                if energy := np.square(centred).sum():
-                    found.append(abs((centred[1:] * centred[:-1]).sum()) / energy)
-        return float(max(found)) if found else None
 
 
 def require_sound(readings: Readings, profile: Profile | None) -> None:
@@ -238,18 +143,11 @@ def _gravity(readings: Readings, confirmed: set[str]) -> None:
         confirmed.update(axes)
 
 
-def _means(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    present = ~np.isnan(values)
-    counts = np.add.reduceat(present, starts, dtype=np.float32)
-    sums = np.add.reduceat(np.where(present, values, 0), starts)
-    return np.asarray(sums / np.where(counts > 0, counts, np.nan))
-
-
 def _spans(time_s: np.ndarray, columns: list[np.ndarray]) -> Iterator[np.ndarray]:
     """For each column, its mean in each second. The clock's own means come first."""
     starts = np.flatnonzero(np.diff(np.floor(time_s), prepend=-np.inf))
     first = np.where(np.isnan(columns[0]), np.nan, time_s)
-    return (_means(column, starts) for column in (first, *columns))
+    return (means(column, starts) for column in (first, *columns))
 
 
 class _Agreement(NamedTuple):
@@ -263,7 +161,7 @@ def _agreement(found: np.ndarray, expected: np.ndarray, least: float) -> _Agreem
     """Of series with a value a second. None: they are unrelated, or neither varies by `least`."""
     both = ~np.isnan(found + expected)
     found, expected = found[both], expected[both]
-    if len(found) < _LEAST_BLOCKS - 1 or min(spreads := (found.std(), expected.std())) < 1e-9:
+    if len(found) < LEAST_BLOCKS - 1 or min(spreads := (found.std(), expected.std())) < 1e-9:
         return None
     correlation = float(np.corrcoef(found, expected)[0, 1])
     # A few seconds agree by chance more easily than many.
@@ -280,13 +178,13 @@ def _speed_against_acceleration(readings: Readings, confirmed: set[str]) -> None
     if speed is None or acceleration is None or len(speed) < 2:
         return
     time_s, speed, acceleration = _spans(readings.time_s, [speed, acceleration])
-    if len(time_s) < _LEAST_BLOCKS:
+    if len(time_s) < LEAST_BLOCKS:
         return
     steps_s = time_s[2:] - time_s[:-2]
     change = (speed[2:] - speed[:-2]) / np.where(steps_s < 5, steps_s, np.nan)
     measured = (acceleration[:-2] + 2 * acceleration[1:-1] + acceleration[2:]) / 4
     both = ~np.isnan(change + measured)
-    least_s = _SURE_S if (speed > 0).any() or not readings.whole else 2 * _LEAST_BLOCKS
+    least_s = _SURE_S if (speed > 0).any() or not readings.whole else 2 * LEAST_BLOCKS
     if both.sum() >= least_s and not change[both].any() and measured[both].std() > 0.5:
         raise UserError(
             f"Recording {readings.name} brakes and accelerates, but its speed is stuck. Mend it."

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from datamodules.readers.accidents import OUTCOME, ROLES, Accidents
+from datamodules.readers.accident_settings import OUTCOME, ROLES
+from datamodules.readers.accidents import Accidents
 from datamodules.recognition import Fit, Guess
 from datamodules.tables.cells import Table
 from datamodules.tables.headers import column_name

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules import units
+from datamodules.readers.labelled import TableReader
 from datamodules.recognition import Fit, Guess
 from datamodules.recordings import (
     CATEGORY,
@@ -24,7 +25,6 @@ from datamodules.recordings import (
     time_order,
 )
 from datamodules.signals import OWN_SCALE
-from datamodules.sources import TableReader
 from datamodules.tables.cells import Table
 from datamodules.tables.files import InputFile
 from datamodules.tables.heads import Head

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
+from datamodules.readers.labelled import TableReader
 from datamodules.recognition import Fit, Guess
 from datamodules.recordings import (
     CATEGORY,
@@ -19,7 +20,6 @@ from datamodules.recordings import (
     time_order,
 )
 from datamodules.signals import quantity_of
-from datamodules.sources import TableReader
 from datamodules.tables import dates
 from datamodules.tables.cells import Table
 from datamodules.tables.files import InputFile, natural_order

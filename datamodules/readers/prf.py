@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from datamodules.readers.accidents import DATE, INJURY, OUTCOME, PLACE, Accidents, ColumnValues
+from datamodules.readers.accident_settings import DATE, INJURY, OUTCOME, PLACE
+from datamodules.readers.accident_values import ColumnValues
+from datamodules.readers.accidents import Accidents
 from datamodules.readers.outcomes import spelling
 from datamodules.recognition import Fit, Guess
 from datamodules.recordings import Categories, Notes

@@ -13,19 +13,23 @@ from pydantic import Field, PositiveInt
 from datamodules.errors import Refuse, UserError, stop
 from datamodules.health import rows as health
 from datamodules.health.profile import Profile
-from datamodules.readers.accidents import ACCIDENT, CARRIED, DATE, INJURY, PLACE, is_input
+from datamodules.readers.accident_settings import (
+    ACCIDENT,
+    CARRIED,
+    DATE,
+    INJURY,
+    LEAST_ACCIDENTS,
+    PLACE,
+    is_input,
+)
 from datamodules.recordings import CATEGORY, Categories, Notes, Recording
 from datamodules.samplers import Sampler
+from datamodules.samplers.clusters import CLUSTER, CLUSTERED_ROWS, cluster_centres, with_clusters
 from datamodules.tables.headers import column_name
 from datamodules.windows import COUNT, PART, PROBLEM, Channel, InputSpec, Windows
 
-CLUSTER = "cluster"
 MAX_CATEGORIES = 5000
 KM_PER_DEGREE = 111.2
-LEAST_ACCIDENTS = (
-    3  # a rarer category teaches nothing, and would name single accidents in the model
-)
-_CLUSTERED_ROWS = 20_000
 _NEIGHBOURS = 5
 _MOST_COUNTS = 20  # of the codes of one column of a linked table
 # A carried column with such a header gets `input_` before it.
@@ -60,8 +64,8 @@ class RowSampler(Sampler):
         (table,) = recordings
         accidents = accidents_of(table)
         first = np.unique(accidents, return_index=True)[1]  # a row for each accident
-        centres = _centres(table, first, self.clusters)
-        signals = _with_clusters(table, centres)
+        centres = cluster_centres(table, first, self.clusters)
+        signals = with_clusters(table, centres)
         offered = list(dict.fromkeys(n.partition(PART)[0] for n in signals if is_input(n)))
         exclude, wanted = (
             set(map(column_name, self.exclude)),
@@ -109,7 +113,7 @@ class RowSampler(Sampler):
         refuse: Refuse = stop,
     ) -> Windows:
         (table,) = recordings
-        signals = _with_clusters(self._within_region(table, notes), self.centres)
+        signals = with_clusters(self._within_region(table, notes), self.centres)
         channels = self.fitted.channels
         signals |= _codes_not_met(signals, channels, table.name, notes)
         if lacking := {
@@ -237,7 +241,7 @@ def _areas(
     """The columns whose categories explain three quarters of where their accidents are."""
     if not set(PLACE) <= signals.keys():
         return ()
-    rows = rows[:: 1 + len(rows) // _CLUSTERED_ROWS]
+    rows = rows[:: 1 + len(rows) // CLUSTERED_ROWS]
     place = pd.DataFrame({name: np.asarray(signals[name])[rows] for name in PLACE}).rank()
     found = []
     for name in (channel.name for channel in channels if channel.name != CLUSTER):
@@ -268,45 +272,6 @@ def _matrix(
         else:
             column[:] = values
     return matrix
-
-
-def _with_clusters(
-    table: Recording, centres: Sequence[tuple[float, float]]
-) -> dict[str, np.ndarray | Categories]:
-    if not centres or not set(PLACE) <= table.signals.keys():
-        return dict(table.signals)
-    place = np.stack([np.asarray(table.signals[name]) for name in PLACE], axis=1)
-    scale = _flattening(np.array(centres))
-    distances = np.stack([np.square((place - centre) * scale).sum(axis=1) for centre in centres])
-    codes = np.where(np.isnan(place).any(axis=1), -1, distances.argmin(axis=0))
-    return {
-        **table.signals,
-        CLUSTER: Categories(codes, tuple(map(str, range(1, len(centres) + 1)))),
-    }
-
-
-def _centres(table: Recording, rows: np.ndarray, count: int) -> tuple[tuple[float, float], ...]:
-    """By k-means, from north to south. The farthest places, often mistyped, get no say."""
-    if not set(PLACE) <= table.signals.keys():
-        return ()
-    place = np.stack([np.asarray(table.signals[name], float)[rows] for name in PLACE], axis=1)
-    if not len(place := place[~np.isnan(place).any(axis=1)]):
-        return ()
-    from sklearn.cluster import KMeans
-
-    place = place[:: 1 + len(place) // _CLUSTERED_ROWS]
-    apart = np.square(place - np.median(place, axis=0)).sum(axis=1)
-    place = place[apart <= np.quantile(apart, 0.99)]
-    scale, count = _flattening(place), min(count, len(np.unique(place, axis=0)))
-    fitted = KMeans(count, n_init=3, random_state=0).fit(place * scale)
-    large = np.bincount(fitted.labels_, minlength=count) >= LEAST_ACCIDENTS
-    found = fitted.cluster_centers_[large] / scale
-    return tuple(sorted(map(tuple, found.round(4).tolist()), reverse=True))
-
-
-def _flattening(places: np.ndarray) -> np.ndarray:
-    """A degree of longitude is shorter than one of latitude."""
-    return np.array([1, max(0.01, np.cos(np.radians(places[:, 0].mean())))])
 
 
 def _channels(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from datamodules.health.scale import Readings
+from datamodules.health.readings import Readings
 from datamodules.recordings import DAY_S, Notes, Recording
 from datamodules.resampling import FILTER_TICKS, TOLERANCE_S, Clock, Stretch
 from datamodules.samplers.timed import Cut, SignalSampler

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from datamodules.errors import UserError
 from datamodules.tables.cells import Table
+from datamodules.tables.columns import read_parquet
 from datamodules.tables.files import (
     InputFile,
     files_under,
@@ -22,7 +23,7 @@ from datamodules.tables.files import (
     list_tables,
     natural_order,
 )
-from datamodules.tables.parsing import is_parquet, read_parquet
+from datamodules.tables.parsing import is_parquet
 from datamodules.tables.text import decoded, header_line
 
 _ROWS, _BYTES = 500, 2**20

@@ -5,13 +5,10 @@ where the table starts, so nothing is guessed from statistics.
 """
 
 import contextlib
-import csv
-import io
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -21,8 +18,15 @@ import pyarrow.parquet
 
 from datamodules.errors import UserError
 from datamodules.signals import TIME
-from datamodules.tables.cells import MISSING, NO_NUMBER, Table
-from datamodules.tables.files import InputFile, require_small
+from datamodules.tables.cells import MISSING, Table
+from datamodules.tables.columns import (
+    HEAD_BYTES,
+    from_frame,
+    from_text,
+    read_parquet,
+    without_empty_rows,
+)
+from datamodules.tables.files import InputFile
 from datamodules.tables.grids import Grid
 from datamodules.tables.headers import (
     Wanted,
@@ -36,8 +40,6 @@ from datamodules.tables.headers import (
     without_unit,
 )
 from datamodules.tables.text import LayoutError, Line, Text, decoded, first_lines, header_line
-
-_HEAD_BYTES, _BLOCK_BYTES = 2**14, 2**18
 
 type TableSource = InputFile | Text | Grid | pd.DataFrame
 
@@ -119,8 +121,8 @@ def read_named(
         kinds = [dtype.kind for dtype in frame.dtypes]
         if len(frame) > 1 and any(kind in "OUT" for kind in kinds):
             units = units_in(frame[:2].astype("string").fillna("").to_numpy().tolist(), positions)
-        columns = _from_frame(frame if units is None else frame[1:], kinds, positions, numeric)
-        columns = columns if others and len(frame) else _without_empty_rows(columns, where)
+        columns = from_frame(frame if units is None else frame[1:], kinds, positions, numeric)
+        columns = columns if others and len(frame) else without_empty_rows(columns, where)
         return Table(where, columns, {n: cells[at] for n, at in positions.items()}, units or {})
     text = (file := decoded(source)).content
     header, most, sought = Line([], ",", 0, 0), 0, wanted[: len(required)] or wanted
@@ -134,12 +136,12 @@ def read_named(
 
     def section(text: bytes, header: Line) -> Table:
         positions = find(header.cells, file.name, lambda: header_line(text).cells)
-        lines = first_lines(text[header.end : header.end + _HEAD_BYTES], header.separator)
+        lines = first_lines(text[header.end : header.end + HEAD_BYTES], header.separator)
         below = list(islice(lines, 2))
         alike = [line.cells for line in below if len(line.cells) == len(header.cells)]
         units = units_in(alike, positions)
         start = header.end + (0 if units is None else below[0].end)
-        table = _parse(text, start, header, positions, numeric, file.name)
+        table = from_text(text, start, header, positions, numeric, file.name)
         headers = {name: header.cells[at] for name, at in positions.items()}
         return replace(table, headers=headers, units=units or {}, notes=file.notes)
 
@@ -204,7 +206,7 @@ def read_at(file: InputFile | Text, positions: Mapping[str, int]) -> Table:
     """Columns of numbers, by their places in `headers_of`, which may have a name twice."""
     text = decoded(file)
     header = header_line(text.content)
-    table = _parse(text.content, header.end, header, positions, positions, file.name)
+    table = from_text(text.content, header.end, header, positions, positions, file.name)
     return replace(table, notes=text.notes)
 
 
@@ -225,7 +227,7 @@ def may_have(file: InputFile, word: str) -> bool:
     content = file.read() if is_parquet(file) else file.opening()
     if is_parquet(file):  # which ends with its description, then its length
         content = content[-8 - int.from_bytes(content[-8:-4], "little") :]
-    return word.encode() in content[:_HEAD_BYTES].replace(b"\0", b"").lower()
+    return word.encode() in content[:HEAD_BYTES].replace(b"\0", b"").lower()
 
 
 def read_positional(
@@ -239,144 +241,11 @@ def read_positional(
     if isinstance(source, pd.DataFrame):
         if source.empty or not is_row([str(cell) for cell in source.iloc[0]]):
             raise LayoutError(f"The DataFrame is not {expected}.")
-        columns = _from_frame(source, [dtype.kind for dtype in source.dtypes], positions, numeric)
-        return Table("The DataFrame", _without_empty_rows(columns, "The DataFrame"))
+        columns = from_frame(source, [dtype.kind for dtype in source.dtypes], positions, numeric)
+        return Table("The DataFrame", without_empty_rows(columns, "The DataFrame"))
     text = (file := decoded(source)).content
     first = next((line for line in first_lines(text) if is_row(line.cells)), None)
     if first is None:
         raise LayoutError(f"{source.name} is not {expected}.")
-    table = _parse(text, first.start, first, positions, numeric, source.name)
+    table = from_text(text, first.start, first, positions, numeric, source.name)
     return replace(table, notes=file.notes)
-
-
-def _parse(
-    text: bytes,
-    start: int,
-    first: Line,
-    positions: Mapping[str, int],
-    numeric: Collection[str],
-    where: str,
-) -> Table:
-    """The rows from `start` on, which have the shape of `first`."""
-    names = [f"#{position}" for position in range(len(first.cells))]
-    separator = first.separator.encode()
-    row = text[start : start + _HEAD_BYTES].lstrip(b"\r\n").partition(b"\n")[0].rstrip(b" \r")
-    if row.endswith(separator) and row.count(separator) == len(names) and b'"' not in row:
-        names.append("#last")  # a separator ends each row, but not the header
-        first = replace(first, cells=[*first.cells, ""])
-    for name, position in positions.items():
-        names[position] = name
-    # In Arrow's own memory: its threads must not hold Python's objects when the program ends.
-    ended = text if text.endswith(b"\n") and start < len(text) else text + b"\n"
-    data = pa.scalar(ended, pa.large_binary()).as_buffer()[start:]
-    ragged = []
-
-    def on_ragged_row(row: Any) -> str:
-        if row.text.strip(f' \t"\x1a{first.separator}'):
-            ragged.append(row)
-            return "error"
-        return "skip"
-
-    # A clean table is read by threads. Numbers that are not plain stay text in the end, for
-    # `Table.numbers` to respell or refuse.
-    for number, clean in ((pa.float64(), True), (pa.float64(), False), (pa.string(), False)):
-        types = {name: number if name in numeric else pa.string() for name in positions}
-        try:
-            columns = pyarrow.csv.read_csv(
-                data,
-                pyarrow.csv.ReadOptions(
-                    column_names=names,
-                    use_threads=clean and len(data) > _BLOCK_BYTES,
-                    block_size=_BLOCK_BYTES if clean else None,
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=first.separator,
-                    newlines_in_values=b'"' in text,
-                    invalid_row_handler=None if clean else on_ragged_row,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False,
-                    include_columns=list(positions),
-                    column_types=types,
-                    null_values=NO_NUMBER,
-                ),
-            )
-            return Table(where, _without_empty_rows(columns, where))
-        except pa.ArrowInvalid as error:
-            if ragged and _has_spare_separators(ragged[0], first):
-                evened = _evened(text[start:], first)
-                if evened != text[start:]:
-                    return _parse(evened, 0, first, positions, numeric, where)
-            problem = f"it cannot be read as a table ({str(error)[:200]})."
-    if ragged:
-        problem = (
-            f"the row {ragged[0].text[:40]!r} has {ragged[0].actual_columns} columns, not "
-            f"{len(names)}. Mend or remove that row; the file may be cut off."
-        )
-    raise UserError(f"{where}: {problem}")
-
-
-def _has_spare_separators(row: Any, first: Line) -> bool:
-    """Whether a row and its header differ only in the separators that end them."""
-    cells = next(csv.reader([row.text], delimiter=first.separator))
-    spare = [*cells[len(first.cells) :], *first.cells[len(cells) :]]
-    return not "".join(spare).strip()
-
-
-def _evened(text: bytes, first: Line) -> bytes:
-    """Rows with as many closing separators as their header."""
-    width, named = len(first.cells), max(at + 1 for at, cell in enumerate(first.cells) if cell)
-    rows = csv.reader(io.StringIO(text.decode(errors="replace"), None), delimiter=first.separator)
-    even = io.StringIO()
-    csv.writer(even, delimiter=first.separator).writerows(
-        (row + [""] * width)[:width]
-        if len(row) >= named and not "".join(row[width:]).strip()
-        else row
-        for row in rows
-    )
-    return even.getvalue().encode()
-
-
-def read_parquet(file: InputFile) -> pd.DataFrame:
-    try:
-        shape = pyarrow.parquet.read_metadata(pa.BufferReader(content := file.read()))
-        require_small(file.name, 8 * shape.num_rows * shape.num_columns)
-        frame = pd.read_parquet(pa.BufferReader(content))
-    except pa.ArrowException, OSError:
-        raise UserError(f"{file.name} is not a whole Parquet file.") from None
-    return frame
-
-
-def _from_frame(
-    frame: pd.DataFrame, kinds: list[str], positions: Mapping[str, int], numeric: Collection[str]
-) -> pa.Table:
-    """`kinds` are those of its dtypes, which pandas is slow to list."""
-    columns, numbers = {}, [kind in "fiu" for kind in kinds]
-    # Taking columns out one by one would cost a stream more than its network does.
-    matrix = frame.to_numpy(float).T if all(numbers) else None
-    for name, position in positions.items():
-        if name in numeric and numbers[position]:
-            values = frame.iloc[:, position].to_numpy(float) if matrix is None else matrix[position]
-            columns[name] = pa.array(values, pa.float64(), from_pandas=True)
-        else:
-            texts = frame.iloc[:, position].astype("string").fillna("")
-            columns[name] = pa.array(texts).cast(pa.string())
-    return pa.table(columns)
-
-
-def _without_empty_rows(columns: pa.Table, where: str) -> pa.Table:
-    if columns.num_rows and any(
-        c.type != pa.string() and not c.null_count for c in columns.itercolumns()
-    ):
-        return columns
-    filled = pa.scalar(False)
-    for column in columns.itercolumns():
-        text = column.type == pa.string()
-        present = pc.not_equal(pc.utf8_trim_whitespace(column), "") if text else column.is_valid()
-        filled = pc.or_(filled, present)
-        if pc.all(filled).as_py():
-            return columns
-    columns = columns.filter(filled)
-    if not columns.num_rows:
-        raise UserError(f"{where} has no rows.")
-    return columns

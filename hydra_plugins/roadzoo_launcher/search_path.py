@@ -10,6 +10,6 @@ class PluginConfigs(SearchPathPlugin):
     def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
         import sys
 
-        if config := sys.modules.get("zoo.config"):
-            for folder in config.plugin_dirs():
+        if groups := sys.modules.get("zoo.config.groups"):
+            for folder in groups.plugin_dirs():
                 search_path.append("roadzoo", f"file://{folder}")

@@ -2,7 +2,8 @@
 
 from zoo.artifacts import ready
 from zoo.cli import parser_for
-from zoo.config import catalogue, choices
+from zoo.config import catalogue
+from zoo.config.groups import choices
 
 GROUPS = (
     "task",

@@ -25,9 +25,10 @@ def main(arguments: list[str]) -> int:
 
     from zoo.reports.summary import show_table
     from zoo.runs import comparison_page as comparison
-    from zoo.runs.comparison import compare, find_runs, heading
+    from zoo.runs.comparison import compare, heading
     from zoo.runs.finished import damaged_files
     from zoo.runs.run_folder import is_result
+    from zoo.runs.stored import find_runs
     from zoo.runtime.writing import write_table, write_text
 
     for path in (page, sheet):

@@ -16,6 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from zoo import UserError, config
 from zoo.cli import complain
+from zoo.config.groups import choices, conf_dir
 from zoo.config.quoting import for_hydra
 from zoo.config.search_path import SearchPath
 from zoo.runs.launchers import launch
@@ -52,7 +53,7 @@ Settings (KEY=VALUE):
 def main(arguments: list[str]) -> int:
     arguments = list(map(for_hydra, arguments))
     try:
-        search, rest = SearchPath.split(arguments, config.conf_dir())
+        search, rest = SearchPath.split(arguments, conf_dir())
     except HydraException as error:
         raise config.explain(error) from None
     words = [argument for argument in rest if not argument.startswith("-")]
@@ -60,7 +61,7 @@ def main(arguments: list[str]) -> int:
     if not flags:
         config.check_keys(search.arguments + words)
     elif flags <= {"-h", "--help"}:  # Hydra's takes a second, and lists inner groups too
-        groups = "\n".join(f"{group}: {', '.join(config.choices(group))}" for group in _GROUPS)
+        groups = "\n".join(f"{group}: {', '.join(choices(group))}" for group in _GROUPS)
         print(
             _HELP.format(groups=groups, settings=config.as_yaml(search.arguments + words)), end=""
         )

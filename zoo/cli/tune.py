@@ -78,7 +78,7 @@ def _space(path: Path | None, settings: dict[str, Any], fixed: list[str]) -> dic
     import yaml
     from omegaconf import OmegaConf
 
-    from zoo.config import choices, conf_dir
+    from zoo.config.groups import choices, conf_dir
 
     if path is None:
         model = settings["model"]

@@ -1,14 +1,10 @@
 """Where the config lives, how it is composed, and what it offers. Imports nothing heavy."""
 
 import difflib
-import functools
 import itertools
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from os import PathLike, fspath
-from pathlib import Path
 from typing import Any, cast
 
 import hydra
@@ -20,6 +16,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from datamodules.errors import UserError
+from zoo.config.groups import check_model, check_pair, choices, conf_dir
 from zoo.config.quoting import for_hydra, with_typed_keys
 from zoo.config.quoting import quoted as quoted
 from zoo.config.search_path import SearchPath
@@ -44,33 +41,6 @@ OmegaConf.register_new_resolver(
     lambda name: 227 if name.startswith(("alexnet", "squeezenet")) else 224,
     replace=True,
 )
-
-
-def conf_dir() -> Path:
-    """`conf/` is inside the package when installed, and beside it in a checkout."""
-    package = Path(__file__).resolve().parents[1]
-    return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
-
-
-@functools.cache
-def plugin_dirs() -> list[Path]:
-    """The config folders of installed packages: each entry point `roadzoo.conf` names one."""
-    from importlib.metadata import entry_points
-    from importlib.util import find_spec
-
-    specs = (find_spec(point.module) for point in entry_points(group="roadzoo.conf"))
-    return [Path(p) for spec in specs if spec for p in spec.submodule_search_locations or ()]
-
-
-def choices(group: str) -> dict[str, str]:
-    """Each option of a config group, with the first comment of its file."""
-    found = {}
-    for path in (
-        p for d in (conf_dir(), *plugin_dirs()) for p in sorted((d / group).glob("*.yaml"))
-    ):
-        comment = re.search(r"^# (?!@package)(.*)", path.read_text("utf-8"), re.MULTILINE)
-        found[path.stem] = comment[1] if comment else ""
-    return found
 
 
 def recipe(task: str, model: str) -> Config:
@@ -145,30 +115,6 @@ def expand(arguments: Sequence[str]) -> list[list[str]]:
     return [list(words) for words in itertools.product(*options)]
 
 
-def spell(value: object) -> str:
-    """A value as an override writes it."""
-    return value if isinstance(value, str) else json.dumps(value).replace('"', "").replace(" ", "")
-
-
-def with_keywords(overrides: Sequence[str], settings: Mapping[str, object]) -> list[str]:
-    """Overrides and keywords, as the command line would have them."""
-    words = list(overrides)
-    for key, value in settings.items():
-        value = fspath(value) if isinstance(value, PathLike) else value
-        if not isinstance(value, str):
-            try:
-                value = json.dumps(value, ensure_ascii=False)
-            except TypeError:
-                raise UserError(
-                    f"{key} takes text, a number or a list, not {type(value).__name__}. For "
-                    "arrays, use zoo.Classifier or zoo.Regressor."
-                ) from None
-        elif not (conf_dir() / key).is_dir():
-            value = quoted(value)
-        words.append(f"{key}={value}")
-    return words
-
-
 def compose(overrides: Sequence[str]) -> Config:
     """The config that `roadzoo train` would use for these overrides."""
     check_keys(overrides)
@@ -180,46 +126,9 @@ def section(name: str, overrides: Sequence[str]) -> Config:
     return resolve(_compose(overrides)[name])
 
 
-def as_overrides(prefix: str, settings: Mapping[str, Any], known: Mapping[str, Any]) -> list[str]:
-    """Nested settings as a command line gives them. A key that is not `known` gets its `+`."""
-
-    def written(value: object) -> str:
-        if isinstance(value, list):
-            return f"[{','.join(map(written, value))}]"
-        plain = not isinstance(value, str) or re.fullmatch(r"0|[1-9]\d*(\.\d*[1-9])?", value)
-        return spell(value) if plain else quoted(str(value))
-
-    words = []
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            words += as_overrides(f"{prefix}.{key}", value, known.get(key) or {})
-        else:
-            words.append(f"{'' if key in known else '+'}{prefix}.{key}={written(value)}")
-    return words
-
-
 def as_yaml(overrides: Sequence[str]) -> str:
     """The settings as they are written, whether or not all have a value."""
     return OmegaConf.to_yaml(_compose(overrides))
-
-
-def check_pair(task: str, data: str) -> None:
-    """A built-in task reads the built-in sources for which it has a protocol."""
-    able = choices(f"protocol/{task}")
-    if able and data in choices("data") and data not in able:
-        raise UserError(f"task={task} cannot use data={data}. Choose from: {', '.join(able)}.")
-
-
-def models_for(task: str) -> list[str]:
-    limits: Any = OmegaConf.load(conf_dir() / "serves.yaml")
-    return list(limits.tasks.get(task, [])) or [
-        name for name in choices("model") if task in limits.models.get(name, [task])
-    ]
-
-
-def check_model(task: str, model: str) -> None:
-    if model in choices("model") and model not in (able := models_for(task)):
-        raise UserError(f"model={model} cannot serve task={task}. Choose from: {', '.join(able)}.")
 
 
 def resolve(config: DictConfig) -> Config:

@@ -7,8 +7,8 @@ import torch
 from pydantic import Field, NonNegativeInt, PositiveFloat
 from torch import nn
 
-from datamodules.readers.accidents import PLACE
-from datamodules.samplers.rows import KM_PER_DEGREE, LEAST_ACCIDENTS
+from datamodules.readers.accident_settings import LEAST_ACCIDENTS, PLACE
+from datamodules.samplers.rows import KM_PER_DEGREE
 from datamodules.windows import COUNT, InputSpec, Windows
 from zoo.encoders import Encoder, EncoderSettings, spread_sample
 from zoo.encoders.scaling import Scaler

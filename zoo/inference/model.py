@@ -1,13 +1,10 @@
 """A trained model: recordings in, predictions out."""
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from os import PathLike, fspath
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,34 +13,26 @@ import pandas as pd
 from datamodules.errors import Refuse, ResultWarning, UserError, stop
 from datamodules.readers.apps import ROLES
 from datamodules.readers.plain import plain_reader
-from datamodules.recordings import REPEATED, Notes, Recording
+from datamodules.recordings import Notes, Recording
 from datamodules.samplers.arrays import cut_already
-from datamodules.samplers.streams import LATE, RESTARTS
 from datamodules.signals import AXES, TIME
-from datamodules.sources import Share, with_preset
-from datamodules.tables.blocks import blocks
-from datamodules.windows import PROBLEM, Windows, count_problems
+from datamodules.sources import with_preset
+from datamodules.windows import Windows
 from zoo.inference.pipeline import Pipeline
 from zoo.inference.stream import Stream
 
 if TYPE_CHECKING:
     from zoo.tasks.scoring import Score
+from zoo.inference.predictor import SERIOUS, Input, Observe, Predictor, chunks
 
 SIMULATED = "The model was trained on simulated data."
-_ROWS_AT_ONCE = 20_000
-_SERIOUS = re.compile(
-    ", since |taken as missing|restarts|trained on|far outside|too few|not measured"
-)  # notes that change an answer
-
-type Input = str | PathLike[str] | pd.DataFrame | np.ndarray | Share
-type Observe = Callable[[Recording, pd.DataFrame], None]
 
 
 class TooShort(UserError):
     pass
 
 
-class Model(Pipeline):
+class Model(Predictor):
     """A trained model, as `zoo.load` gives it.
 
     Attributes:
@@ -207,7 +196,7 @@ class Model(Pipeline):
         from zoo.inference.evaluation import driving_task, evaluate
 
         with self._reading(notes, settings) as (model, counted):
-            lots = _chunks(model._read(source, counted, stop))
+            lots = chunks(model._read(source, counted, stop))
             return evaluate(
                 model, map(driving_task(model).ordinary, lots) if ordinary else lots, counted
             )
@@ -228,7 +217,7 @@ class Model(Pipeline):
 
         with self._reading(notes, settings) as (model, counted):
             logs = (log for source in sources for log in model._read(source, counted, refuse))
-            model = replace(self, task=calibrated(model, _chunks(logs), counted, refuse))
+            model = replace(self, task=calibrated(model, chunks(logs), counted, refuse))
         return model.reading(alarms_per_hour=alarms_per_hour)
 
     def reading(self, alarms_per_hour: float | None = None, **settings: Any) -> "Model":
@@ -267,9 +256,9 @@ class Model(Pipeline):
                 notes.update(counted)
         if settings:
             model.reader.require_settings_used(counted)
-        told = [f"{what}: {n:,}" for what, n in (+counted).items() if _SERIOUS.search(what)]
+        told = [f"{what}: {n:,}" for what, n in (+counted).items() if SERIOUS.search(what)]
         if settings.get("alarms_per_hour"):
-            told += filter(_SERIOUS.search, model.task.on_threshold(counted))
+            told += filter(SERIOUS.search, model.task.on_threshold(counted))
         for text in [*([SIMULATED] if self.simulated else []), *(told if notes is None else [])]:
             warnings.warn(text, ResultWarning, stacklevel=4)
 
@@ -296,121 +285,3 @@ class Model(Pipeline):
         if not tables and not refusals:
             raise TooShort(f"No recording is long enough: a window needs {self.sampler.needs()}.")
         return [table for table in tables if len(table)]
-
-    def _read(self, source: Input, notes: Notes, refuse: Refuse) -> Iterator[Recording]:
-        if isinstance(source, pd.DataFrame):
-            return self.reader.read_table(source, notes)
-        if isinstance(source, np.ndarray):
-            raise UserError("An array has no labels or times. Give files or a DataFrame.")
-        if isinstance(source, Share):
-            return source.reader.read_pieces([p.item for p in source.pieces], notes, refuse)
-        path = Path(source).expanduser()
-        written = {str(path): fspath(source)}  # a Path drops "./" and a closing slash
-        return (
-            replace(recording, name=written.get(recording.name, recording.name))
-            for recording in self.reader.read(path, notes, refuse)
-        )
-
-    def _in_pieces(self, source: Input, notes: Notes) -> tuple[Recording, pd.DataFrame] | None:
-        """A long plain table as a stream. None: it must be read whole, to be sorted or refused.
-
-        The recording that comes with the predictions has only its first and last time.
-        """
-        if isinstance(source, np.ndarray | Share):
-            return None
-        given = isinstance(source, pd.DataFrame)
-        table = source if given else Path(source).expanduser()
-        if not self.reader.reads_in_blocks(table):
-            return None
-        stream, found = Stream(self), []
-        try:
-            for block in blocks(table):
-                for piece in self.reader.read_table(block, stream.notes, False):
-                    found += stream.feed(piece if given else replace(piece, name=fspath(source)))
-                if (
-                    stream.notes[LATE]
-                    or stream.notes[RESTARTS]
-                    or stream.notes[REPEATED] > len(piece.time_s) / 4
-                ):
-                    return None
-        except UserError:
-            return None
-        frame = stream.table(found)
-        if frame["score"].isna().all() and any(map(_SERIOUS.search, +stream.notes)):
-            return None
-        notes.update(stream.notes)
-        return stream.outline(), frame
-
-    def _predict(
-        self,
-        source: Input,
-        notes: Notes,
-        advance: Callable[[int], None],
-        refuse: Refuse,
-        observe: Observe | None,
-    ) -> Iterator[tuple[Sequence[Recording], pd.DataFrame | None]]:
-        """Some recordings at a time, with their predictions."""
-        if not observe and (streamed := self._in_pieces(source, notes)):
-            advance(len(streamed[1]))
-            yield [streamed[0]], streamed[1]
-            return
-        for some, windows in self._windows(source, notes, refuse):
-            # Without values, nothing was long enough. With values but no window, nothing happened.
-            frame = self.tabulate(windows) if len(windows.values) else None
-            if frame is not None and not self.sampler.over_time:
-                from zoo.inference.accidents.reasons import with_reasons
-
-                frame = with_reasons(self, windows, frame)
-            if observe and frame is not None:
-                _show_each(some, frame, observe)
-            yield some, frame
-            advance(len(windows))
-
-    def _windows(
-        self, source: Input, notes: Notes, refuse: Refuse
-    ) -> Iterator[tuple[Sequence[Recording], Windows]]:
-        """Some recordings at a time, with their labelled windows."""
-        given = isinstance(source, np.ndarray)
-        for some in [[]] if given else _chunks(self._read(source, notes, refuse)):
-            if given:
-                windows = cut_already(source, self.sampler, notes)
-                windows = replace(
-                    windows, classes=self.task.label(self.sampler([], notes), []).classes
-                )
-            else:
-                windows = self.task.label(self.sampler(some, notes, refuse=refuse), some)
-            if PROBLEM in windows.index:
-                windows = windows if given else self._without_unusable_recordings(windows, refuse)
-                count_problems(windows.index[PROBLEM], notes, f"{self.task.unit} without a score")
-            yield some, windows
-
-    def _without_unusable_recordings(self, windows: Windows, refuse: Refuse) -> Windows:
-        """Refuses each recording in which no window is usable."""
-        index = windows.index
-        names = index["recording"] if "recording" in index else pd.Series("", index.index)
-        unusable = index[PROBLEM].notna().groupby(names).transform("all")
-        for name, problems in index[PROBLEM][unusable].groupby(names, sort=False):
-            what = f"Recording {name}" if name else "The table"
-            refuse(UserError(f"{what} has no usable data: {problems.mode()[0]}."))
-        return windows.take(~unusable.to_numpy())
-
-
-def _show_each(recordings: Sequence[Recording], frame: pd.DataFrame, observe: Observe) -> None:
-    frame = frame.drop(columns="group", errors="ignore")
-    for recording in recordings:
-        rows = frame[frame["recording"] == recording.name] if "recording" in frame else frame
-        if len(rows):
-            observe(recording, rows.reset_index(drop=True))
-
-
-def _chunks(recordings: Iterable[Recording]) -> Iterator[Sequence[Recording]]:
-    """A few recordings at a time: enough to fill batches, and never a whole folder in memory."""
-    chunk, rows = [], 0
-    for recording in recordings:
-        chunk.append(recording)
-        rows += len(recording.time_s)
-        if rows >= _ROWS_AT_ONCE:
-            yield chunk
-            chunk, rows = [], 0
-    if chunk:
-        yield chunk

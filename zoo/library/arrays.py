@@ -24,11 +24,12 @@ from datamodules.errors import UserError
 from datamodules.health.profile import ChannelProfile, Profile, outer_range
 from datamodules.samplers import Sampler, build_sampler
 from datamodules.samplers.arrays import as_windows, cut_already
-from datamodules.samplers.timed import MAX_CHANNELS
+from datamodules.samplers.channels import MAX_CHANNELS
 from datamodules.signals import AXES, model_unit
 from datamodules.sources import build_source
 from datamodules.windows import PROBLEM, Channel, InputSpec, Windows
 from zoo import config
+from zoo.config.overrides import with_keywords
 from zoo.inference.model import Model
 from zoo.library.recipes import estimator_for
 from zoo.runtime.context import Context
@@ -139,7 +140,7 @@ class _OnArrays(ABC, BaseEstimator):
         if self.model == "finetune":
             raise UserError("model=finetune takes recordings. Use zoo.train or zoo.Module.")
         chosen = [f"task={self._task}", "data=recordings", f"model={self.model}"]
-        return tuple(config.with_keywords(chosen, settings))
+        return tuple(with_keywords(chosen, settings))
 
     def _sampler(self, settings: Mapping[str, Any], values: np.ndarray) -> Sampler:
         count, length = values.shape[1:]

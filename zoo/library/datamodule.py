@@ -5,6 +5,7 @@ from collections import Counter
 from datamodules.recordings import Notes
 from datamodules.sources import Source
 from zoo import config
+from zoo.config.overrides import with_keywords
 from zoo.library.preparation import Preparation
 from zoo.runtime.process import left_alone
 from zoo.tasks import Prepared
@@ -32,7 +33,7 @@ class DataModule(WindowsData):
     notes: Notes
 
     def __init__(self, *overrides: str, **settings: object) -> None:
-        self.overrides, self.notes = config.with_keywords(overrides, settings), Counter()
+        self.overrides, self.notes = with_keywords(overrides, settings), Counter()
         with left_alone():
             self.config = config.compose_named(self.overrides)[0]
             self.source, self.prepared, self.notes = Preparation(self.config).read()

@@ -13,6 +13,7 @@ from torch import nn
 from datamodules.errors import UserError
 from datamodules.windows import InputSpec, Windows
 from zoo import config
+from zoo.config.overrides import with_keywords
 from zoo.estimators.finetune import Finetune
 from zoo.estimators.neural import Neural
 from zoo.inference.model import Model
@@ -66,7 +67,7 @@ class Module(NetworkModule):
             chosen = {"model": model or "mlp"} if model or network else {}
             if model and network:
                 raise UserError("Give a Module either model or network, not both.")
-            estimator = _started(data, config.with_keywords(overrides, chosen | settings), network)
+            estimator = _started(data, with_keywords(overrides, chosen | settings), network)
             training, description = estimator.plan.training, estimator.description
         else:
             raise UserError("A Module needs its data first, as in zoo.Module(zoo.DataModule(...)).")

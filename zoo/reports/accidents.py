@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
-from datamodules.readers.accidents import DATE
+from datamodules.readers.accident_settings import DATE
 from datamodules.samplers.rows import RowSampler
 from zoo.inference.accidents import hot_spots
 from zoo.inference.accidents.effects import clearness, effects

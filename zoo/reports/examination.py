@@ -21,6 +21,8 @@ from datamodules.signals import KNOWN, SENSORS, TIME, convert, model_unit
 from datamodules.sources import Reader, build_source, merged, read_preset, with_preset
 from datamodules.tables.heads import heads_of
 from zoo import config
+from zoo.config.groups import check_pair
+from zoo.config.overrides import as_overrides
 from zoo.tasks import build_task
 
 _READERS = "datamodules.readers"
@@ -50,7 +52,7 @@ class Found:
 
     @property
     def overrides(self) -> list[str]:
-        return config.as_overrides("data", self.settings, self.defaults)
+        return as_overrides("data", self.settings, self.defaults)
 
     @property
     def labels(self) -> Counter[str]:
@@ -73,7 +75,7 @@ class Found:
         fits = {}
         for kind in component_kinds("zoo.tasks"):
             with contextlib.suppress(UserError):  # it cannot use this format
-                config.check_pair(kind, self.reader.kind)
+                check_pair(kind, self.reader.kind)
                 settings = config.section("task", [f"task={kind}", f"data={self.reader.kind}"])
                 fits[kind] = build_task(settings).suits(self.recordings)
         least = min(max([Fit.FALLBACK, *fits.values()]), Fit.LIKELY)

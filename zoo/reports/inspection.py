@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import matplotlib.figure
 import numpy as np
 
-from datamodules.readers.accidents import DATE, OUTCOME, is_input
+from datamodules.readers.accident_settings import DATE, OUTCOME, is_input
 from datamodules.recordings import Categories, Recording
 from datamodules.resampling import true_rate_hz
 from zoo.reports.examination import Found

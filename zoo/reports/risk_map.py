@@ -7,7 +7,7 @@ from matplotlib import colormaps, colors
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from datamodules.readers.accidents import PLACE
+from datamodules.readers.accident_settings import PLACE
 from datamodules.samplers.rows import KM_PER_DEGREE
 from zoo.reports.figures import Figure
 

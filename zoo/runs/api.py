@@ -9,10 +9,11 @@ import pandas as pd
 
 from zoo import config
 from zoo.artifacts.folder import load_model
+from zoo.config.overrides import with_keywords
 from zoo.inference.model import Model
 from zoo.runs import run_folder
-from zoo.runs.comparison import Run
 from zoo.runs.run import run
+from zoo.runs.stored import Run
 from zoo.runs.trial import Trial
 from zoo.tasks.scoring import Score
 
@@ -36,7 +37,7 @@ class Result:
 
 
 def train(overrides: Sequence[str], settings: Mapping[str, object]) -> Result:
-    words = config.with_keywords(overrides, settings)
+    words = with_keywords(overrides, settings)
     composed, names = config.compose_named(words)
     folder = run_folder.choose_folder(composed, names, in_sweep=False)
     summary = run(Trial(composed, names, folder))

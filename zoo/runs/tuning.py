@@ -21,6 +21,7 @@ from pydantic import model_validator
 from datamodules.errors import UserError
 from datamodules.settings import Settings
 from zoo import config
+from zoo.config.overrides import spell
 from zoo.runs.journal import Journal
 from zoo.runs.launchers.trials import TrialJob
 from zoo.runtime.progress import Progress
@@ -68,7 +69,7 @@ class Range(Settings):
     @property
     def spelt(self) -> list[str]:
         """The choices, or the ends, as an override writes them."""
-        return [config.spell(value) for value in self.choices or (self.low, self.high)]
+        return [spell(value) for value in self.choices or (self.low, self.high)]
 
 
 def check_space(values: Mapping[str, Any], overrides: list[str]) -> dict[str, Range]:

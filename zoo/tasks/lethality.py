@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from datamodules.errors import UserError
-from datamodules.readers.accidents import DATE, INJURY, OUTCOME
+from datamodules.readers.accident_settings import DATE, INJURY, OUTCOME
 from datamodules.recognition import Fit
 from datamodules.recordings import Dataset, Notes, Recording
 from datamodules.samplers import Sampler

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from datamodules.errors import UserError
-from datamodules.readers.accidents import DATE, PLACE, Accidents
-from datamodules.samplers.rows import CLUSTER, RowSampler
+from datamodules.readers.accident_settings import DATE, PLACE
+from datamodules.readers.accidents import Accidents
+from datamodules.samplers.clusters import CLUSTER
+from datamodules.samplers.rows import RowSampler
 from datamodules.windows import Channel
 from zoo.inference.pipeline import Pipeline
 from zoo.tasks.leaks import levels

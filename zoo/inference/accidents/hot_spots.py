@@ -14,8 +14,8 @@ import pandas as pd
 from scipy import special, stats
 
 from datamodules.errors import UserError
-from datamodules.readers.accidents import KM, PLACE, ROUTE
-from datamodules.samplers.rows import KM_PER_DEGREE, LEAST_ACCIDENTS, RowSampler
+from datamodules.readers.accident_settings import KM, LEAST_ACCIDENTS, PLACE, ROUTE
+from datamodules.samplers.rows import KM_PER_DEGREE, RowSampler
 from zoo.inference.accidents.factors import reader_of
 from zoo.inference.accidents.reasons import WITHOUT_PLACE
 from zoo.inference.accidents.records import INPUT

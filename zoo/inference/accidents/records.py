@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from datamodules.readers.accidents import ACCIDENT, CARRIED, DATE, DEATHS, KM, PLACE, ROUTE
+from datamodules.readers.accident_settings import ACCIDENT, CARRIED, DATE, DEATHS, KM, PLACE, ROUTE
 from datamodules.recordings import Categories, Recording
 from zoo.inference.accidents.reasons import WITHOUT_PLACE
 from zoo.inference.pipeline import Pipeline

@@ -10,8 +10,8 @@ from matplotlib.ticker import PercentFormatter
 from scipy import stats
 from sklearn.metrics import average_precision_score
 
-from datamodules.readers.accidents import PLACE
-from datamodules.samplers.rows import CLUSTER
+from datamodules.readers.accident_settings import PLACE
+from datamodules.samplers.clusters import CLUSTER
 from datamodules.windows import Windows
 from zoo.inference.accidents.factors import named_levels
 from zoo.reports.accidents import AccidentPage
