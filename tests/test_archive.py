@@ -97,6 +97,7 @@ def test_a_repeated_command_does_only_what_has_changed(roadzoo, fleet, logs):
     assert "other files" in roadzoo(*predict, "--out", logs).refusal()
 
 
+@pytest.mark.processes
 def test_workers_go_on_after_a_kill(roadzoo, fleet, tmp_path):
     Path("logs").mkdir()
     for number in range(40):

@@ -150,6 +150,7 @@ def test_few_groups_are_a_fold_each_even_one_without_an_event(roadzoo):
     assert not Path("run/folds").exists()
 
 
+@pytest.mark.processes
 def test_folds_side_by_side_go_on_after_a_kill(roadzoo, on_study, tmp_path):
     command = [*on_study, "model=mlp", "trainer=cpu", "trainer.max_epochs=2", *THREE]
     command += ["output_dir=run"]

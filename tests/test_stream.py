@@ -214,6 +214,7 @@ def test_senders_are_kept_apart_and_bad_lines_are_counted(case):
     assert notes[MALFORMED] + notes[TURNED_AWAY] == notes.total() == len(junk) + 2
 
 
+@pytest.mark.processes
 def test_udp_on_loopback_answers_before_the_input_ends(case):
     folder, rows = case("impact")
     rows = rows[:1300]

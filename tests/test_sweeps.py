@@ -44,6 +44,7 @@ def test_a_failed_trial_stops_no_other_and_a_second_sweep_does_only_what_is_miss
     assert (trials[0] / "metrics.json").stat().st_mtime_ns == kept
 
 
+@pytest.mark.processes
 def test_trials_side_by_side(on_study, tmp_path):
     sweep = ["-m", "model=baseline", *on_study, "split.fold=0,9,1", "hydra/launcher=local"]
     assert "split.fold=9" in finish(start(*sweep, cwd=tmp_path)).refusal()
@@ -156,6 +157,7 @@ def helper_of(process):
     return int(re.search(rf"(\d+) +{process.pid} .*spawn_main", listed)[1])
 
 
+@pytest.mark.processes
 def test_two_processes_train_one_model_and_resume(two_devices, study, tmp_path):
     command = [*two_devices, "trainer.max_epochs=8", "training.patience=8"]
     result = finish(start(*command, "output_dir=whole", cwd=tmp_path))
@@ -186,6 +188,7 @@ def test_two_processes_train_one_model_and_resume(two_devices, study, tmp_path):
     assert contents(tmp_path / "broken/model") == contents(tmp_path / "whole/model")
 
 
+@pytest.mark.processes
 def test_two_nodes(two_devices, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = str(spare.getsockname()[1])

@@ -126,6 +126,7 @@ def test_a_run_never_overwrites_another(roadzoo, study, tmp_path):
     assert "not from this run" in roadzoo(*command, "output_dir=mine").refusal()
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_run_resumes_to_the_same_weights(roadzoo, on_study, tmp_path, stop):
     command = [*on_study, *QUICK, "trainer.max_epochs=8", "training.patience=8"]

@@ -49,6 +49,7 @@ def test_the_test_groups_play_no_part_in_a_search(roadzoo, study):
     assert "other data" in roadzoo(*search, "output_dir=a", "--trials", 5).refusal()
 
 
+@pytest.mark.processes
 def test_two_workers_finish_what_a_killed_one_left(search, tmp_path):
     process = start(*search, "--trials", 7, cwd=tmp_path, command=ROADZOO)
     next(line for line in process.stderr if line.startswith("Trial 1"))

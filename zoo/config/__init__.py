@@ -1,6 +1,8 @@
 """Where the config lives, how it is composed, and what it offers. Imports nothing heavy."""
 
+import copy
 import difflib
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -48,6 +50,11 @@ def recipe(task: str, model: str) -> Config:
     if model not in (known := choices("model").keys() - {"best", "timm", "finetune"}):
         raise UserError(f"There is no model {model}. Choose from: {', '.join(sorted(known))}.")
     check_model(task, model)
+    return copy.deepcopy(_sections_of(task, model))
+
+
+@functools.cache  # composing is slow, and each fold and trial asks again
+def _sections_of(task: str, model: str) -> Config:
     composed = _compose([f"task={task}", f"model={model}"])
     return {key: resolve(composed[key]) for key in _OF_A_MODEL if key in composed}
 

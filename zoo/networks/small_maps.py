@@ -1,8 +1,9 @@
 """Convolutions that train faster on a CPU when feature maps are only a few pixels wide.
 
 A window's image is far smaller than a photograph, so late blocks see maps such as 3 x 2. There,
-oneDNN spends most of a step on the weight gradients of 5 x 5 depthwise kernels, and its bfloat16
-1 x 1 convolutions take twice as long as the same matrix product. The results here are the same.
+oneDNN spends most of a step on the weight gradients of 5 x 5 depthwise kernels, and its 1 x 1
+convolutions take up to twice as long as the same matrix product: in bfloat16, and on Intel's
+processors, which MKL's products are tuned for, in float32 too. The results here are the same.
 """
 
 import torch
@@ -10,15 +11,17 @@ from torch import nn
 from torch.nn import functional
 
 _FEW_PIXELS = 9
+_INTEL = "Intel" in str(torch.cpu.get_capabilities().get("cpu_name"))
 
 
 class _SmallMapConv2d(nn.Conv2d):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         if self.training and input.device.type == "cpu":
-            if self.groups == 1 and torch.is_autocast_enabled("cpu"):
+            few = input.shape[2] * input.shape[3] <= _FEW_PIXELS
+            if self.groups == 1 and (torch.is_autocast_enabled("cpu") or (few and _INTEL)):
                 product = functional.linear(input.movedim(1, 3), self.weight.flatten(1), self.bias)
                 return product.movedim(3, 1)
-            if self.groups > 1 and input.shape[2] * input.shape[3] <= _FEW_PIXELS:
+            if self.groups > 1 and few:
                 return _pixel_by_pixel(input, self.weight)
         return super().forward(input)
 
