@@ -48,6 +48,11 @@ def duration(seconds: float) -> str:
     return f"{value:,.{0 if value >= 10 else 1 if value >= 1 else 2}f} {unit}"
 
 
+def grown(seconds: Sequence[float]) -> str:
+    """The times of one work at several sizes."""
+    return " → ".join(map(duration, seconds)) or "none"
+
+
 @dataclass(frozen=True)
 class Timing:
     """Shown as the median, with half the interquartile range if there are several."""
