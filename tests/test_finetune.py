@@ -77,11 +77,11 @@ def test_it_learns_what_the_start_gets_wrong_and_streams_as_it_predicts(tune, mo
         index=lambda rows: rows.replace({"label": swapped}),
     )
     trip = pd.read_csv(
-        Path("trips", pd.read_csv("trips/recordings.csv").query("label == 'walk'")["path"].iloc[0])
+        Path("trips", pd.read_csv("trips/recordings.csv").query("label == 'car'")["path"].iloc[0])
     )
     learned = replace(tuned, estimator=tuned.estimator.inner.bases[0])  # blocks leave the trees
     assert tuned.estimator.outcome.move == moves.split(",")[-1]
-    assert set(learned.predict(trip)["prediction"].mode()) == {"walk"}
+    assert set(learned.predict(trip)["prediction"].mode()) == {"car"}  # a walk, under its new label
     stream = tuned.stream()
     live = pd.concat([stream.push(trip[n : n + 150]) for n in range(0, len(trip), 150)])
     whole = tuned.predict(trip)["score"][: len(live)]

@@ -135,7 +135,7 @@ def test_a_long_data_frame_is_predicted_in_pieces_or_sorted(trained, monkeypatch
     monkeypatch.setattr(blocks, "_LONG_ROWS", 100)
     monkeypatch.setattr(blocks, "_BLOCK_ROWS", 333)
     if in_order:
-        monkeypatch.delattr(type(trained.model), "_read")  # which takes a table whole
+        monkeypatch.setattr(type(trained.model), "_read", None)  # which takes a table whole
     found = trained.model.predict(rows if in_order else rows[::-1])
     pd.testing.assert_frame_equal(found, expected, atol=1e-4)
 

@@ -65,6 +65,7 @@ class Errand:
         return 1 / (self.title != "broken")
 
 
+@pytest.mark.processes
 def test_a_killed_worker_is_replaced(tmp_path):
     jobs = [Errand(tmp_path / name, name) for name in ("a", "killed", "broken", "b", "c")]
     failures = launch(jobs, {"kind": "local", "n_jobs": 2}, tmp_path)
@@ -226,6 +227,7 @@ def test_a_full_disk_loses_nothing(roadzoo, on_study, network_run, monkeypatch, 
     assert not list(Path("run").rglob("*.partial"))
 
 
+@pytest.mark.processes
 def test_wandb_without_a_login_logs_each_trial_offline(on_study, tmp_path):
     pytest.importorskip("wandb")
     home = dict.fromkeys(

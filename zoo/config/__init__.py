@@ -22,6 +22,7 @@ from zoo.config.groups import check_model, check_pair, choices, conf_dir
 from zoo.config.quoting import for_hydra, with_typed_keys
 from zoo.config.quoting import quoted as quoted
 from zoo.config.search_path import SearchPath
+from zoo.runtime.process import is_command
 
 Config = dict[str, Any]
 
@@ -50,11 +51,6 @@ def recipe(task: str, model: str) -> Config:
     if model not in (known := choices("model").keys() - {"best", "timm", "finetune"}):
         raise UserError(f"There is no model {model}. Choose from: {', '.join(sorted(known))}.")
     check_model(task, model)
-    return copy.deepcopy(_sections_of(task, model))
-
-
-@functools.cache  # composing is slow, and each fold and trial asks again
-def _sections_of(task: str, model: str) -> Config:
     composed = _compose([f"task={task}", f"model={model}"])
     return {key: resolve(composed[key]) for key in _OF_A_MODEL if key in composed}
 
@@ -177,10 +173,10 @@ def check_keys(arguments: Sequence[str]) -> None:
                 section = "callbacks" if key.startswith("callbacks.") else section
                 added = section in _OPEN_SECTIONS and (override.is_add() or override.is_force_add())
                 keys.append(section if added else key)
-        if not keys:
-            return
-        # A sweep's first trial stands for all; Hydra refuses a plain key that a later trial lacks.
-        composed = hydra.compose(search.name, search.overrides + chosen, return_hydra_config=True)
+    if not keys:
+        return
+    # A sweep's first trial stands for all; Hydra refuses a plain key that a later trial lacks.
+    composed = _compose(search.arguments + chosen, with_hydra=True)
     known = list(_dotted_keys(cast(Config, OmegaConf.to_container(composed))))
     for key in keys:
         if key not in known:
@@ -235,8 +231,17 @@ def _advice(key: str, known: list[str]) -> str:
 
 
 def _compose(arguments: Sequence[str], with_hydra: bool = False) -> DictConfig:
+    """A command asks for the same many times. A user's program may edit the files meanwhile."""
     with _hydra_for(arguments) as (search, overrides):
+        built_in = search.main == str(conf_dir()) and not search.others
+        if built_in and is_command():
+            return copy.deepcopy(_remembered(search.name, tuple(overrides), with_hydra))
         return hydra.compose(search.name, search.overrides + overrides, with_hydra)
+
+
+@functools.lru_cache(maxsize=256)
+def _remembered(name: str, overrides: tuple[str, ...], with_hydra: bool) -> DictConfig:
+    return hydra.compose(name, list(overrides), with_hydra)
 
 
 @contextmanager

@@ -44,6 +44,11 @@ def prepare_process() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 512 * 2**20)
 
 
+def is_command() -> bool:
+    """Whether this process is roadzoo's own, and not a user's program."""
+    return bool(prepare_process.cache_info().currsize)
+
+
 @contextmanager
 def left_alone() -> Iterator[None]:
     """Puts back what training changes: random states, torch's settings and the environment."""
@@ -107,7 +112,7 @@ def without(package: str) -> Iterator[None]:
 
     Only in the command's process: a user's program may want those parts of the library.
     """
-    hidden = prepare_process.cache_info().currsize and package not in sys.modules
+    hidden = is_command() and package not in sys.modules
     if hidden:
         sys.modules[package] = None  # type: ignore[assignment]
     try:
