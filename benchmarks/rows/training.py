@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -26,7 +27,10 @@ _PROTOCOL = PROTOCOLS["collision_time"]
 
 def measure(options: Options) -> Iterator[Table]:
     same = SameTraining(options)
-    (theirs, their_loss), (ours, our_loss) = same.plain(), same.tuned()
+    theirs, their_loss = same.plain()
+    # `--set` changes the same training alone. The headline command has all the windows.
+    whole = SameTraining(replace(options, overrides=[])).plain()[0] if options.overrides else theirs
+    ours, our_loss = same.tuned()
     headline, r2 = _PROTOCOL.timed(["model=efficientnet_b4"], options.repeats)
     peer = f"the plain loop, timm {version('timm')}"
     peer += f", validation loss {their_loss:.4f}" if their_loss else ", extrapolated"
@@ -34,10 +38,10 @@ def measure(options: Options) -> Iterator[Table]:
     rows = [
         versus(" ".join(work), ours, peer, theirs)
         | {"roadzoo": f"{ours}, validation loss {our_loss:.4f}"},
-        versus("the whole `model=efficientnet_b4` command on that fold", headline, peer, theirs)
+        versus("the whole `model=efficientnet_b4` command on that fold", headline, peer, whole)
         | {"roadzoo": f"{headline}, scoring {r2:.3f}"},
     ]
-    yield Table("speed", rows[: 1 if options.overrides else 2], machine())
+    yield Table("speed", rows, machine())
 
 
 class SameTraining:
